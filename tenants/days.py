@@ -1,0 +1,51 @@
+"""Billing days: which date a moment belongs to, and when that day ends."""
+
+import functools
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import NamedTuple, Protocol
+from zoneinfo import ZoneInfo
+
+
+class Day(NamedTuple):
+    date: date
+    resets_at: datetime
+
+
+class Daily(Protocol):
+    """A tenant or the ceiling, as a model or as the ledger's copy of it."""
+
+    timezone: str
+    pinned_date: date | None
+    pinned_until: datetime | None
+    daily_limit_usd: Decimal | None
+    extra_usd: Decimal
+    extra_date: date | None
+
+
+@functools.lru_cache(maxsize=4096)
+def _whole_day(day: date, zone: str) -> Day:
+    # Where a zone skips midnight, this resolves to the moment of the jump.
+    return Day(day, datetime.combine(day + timedelta(days=1), time(), ZoneInfo(zone)).astimezone(UTC))
+
+
+def billing_day(scope: Daily, now: datetime) -> Day:
+    if scope.pinned_date and scope.pinned_until and now < scope.pinned_until:
+        return Day(scope.pinned_date, scope.pinned_until)
+    return _whole_day(now.astimezone(ZoneInfo(scope.timezone)).date(), scope.timezone)
+
+
+def pinned_day(open_day: Day, new_zone: str) -> Day:
+    """The open day after a change of zone: it ends no sooner, and not before its date is over in the new zone."""
+    return Day(open_day.date, max(open_day.resets_at, _whole_day(open_day.date, new_zone).resets_at))
+
+
+def extra_on(scope: Daily, day: date) -> Decimal:
+    return scope.extra_usd if scope.extra_date == day else Decimal(0)
+
+
+def limit_on(scope: Daily, day: date) -> Decimal | None:
+    """The daily limit with that day's extra. None is no limit."""
+    if scope.daily_limit_usd is None:
+        return None
+    return scope.daily_limit_usd + extra_on(scope, day)

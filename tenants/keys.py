@@ -1,0 +1,53 @@
+"""API keys. Only a digest is stored, so a key can be shown just once."""
+
+import hashlib
+import secrets
+
+from tenants import audit
+from tenants.editing import assign
+from tenants.errors import Problem, invalid, unknown
+from tenants.lock import ledger_lock
+from tenants.models import ApiKey, Tenant
+
+AUDITED = ("name", "role", "tenant_id", "feature")
+
+
+def digest(key: str) -> str:
+    # Keys are long and random, so a slow password hash would add nothing.
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+def actor_name(key_id: int, name: str) -> str:
+    return f"key {key_id} ({name})" if name else f"key {key_id}"
+
+
+def issue(*, actor: str, role: str, name: str, tenant: str | None, feature: str | None) -> tuple[ApiKey, str]:
+    """Call `governance.ledger.features.create_key`, which also knows the features."""
+    row = ApiKey(tenant_id=tenant)
+    assign(row, {"role": role, "name": name, "feature": feature}, ("role", "name", "feature"))
+    if role == ApiKey.Role.ADMIN and tenant:
+        raise invalid({"tenant": "An admin key covers every tenant. Use a service key for one tenant."})
+    if role == ApiKey.Role.AGENT and not tenant:
+        raise invalid({"tenant": "An agent key needs a tenant."})
+    if role != ApiKey.Role.AGENT and feature:
+        raise invalid({"feature": "Only an agent key is bound to a feature."})
+    key = f"sb_{role}_{secrets.token_hex(24)}"
+    with ledger_lock() as now:
+        if tenant and not Tenant.objects.filter(slug=tenant).exists():
+            raise unknown("tenant", tenant)
+        row.digest, row.hint, row.created_at = digest(key), key[:-44], now
+        row.save()
+        audit.record(actor=actor, action="key.create", target=str(row.pk), after=audit.snapshot(row, AUDITED))
+    return row, key
+
+
+def revoke(*, actor: str, key_id: int) -> ApiKey:
+    with ledger_lock() as now:
+        row = ApiKey.objects.filter(pk=key_id).first()
+        if row is None:
+            raise Problem("not_found", f"There is no key {key_id}.")
+        if row.revoked_at is None:
+            row.revoked_at = now
+            row.save()
+            audit.record(actor=actor, action="key.revoke", target=str(key_id), before=audit.snapshot(row, AUDITED))
+    return row
