@@ -9,6 +9,10 @@ def switch_key(scope: str, name: str) -> str:
     return f"{scope}:{name}" if name else scope
 
 
+def describe(scope: str, name: str) -> str:
+    return f"{scope} {name!r}" if name else "everything"
+
+
 def keys_covering(tenant: str | None, feature: str | None, model_names: Iterable[str] = ()) -> list[str]:
     """The keys of every switch that would stop such a call, widest first."""
     keys = ["global"]

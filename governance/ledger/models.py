@@ -1,4 +1,4 @@
-"""The ledger's tables. Only `books` and `statements` write money; everything else reads it.
+"""The ledger's tables. Only `statements` writes money; everything else reads it.
 
 References carry no database constraint: checking one costs a row lock for each hold, and nothing that they
 point to is ever deleted before them.
@@ -88,7 +88,7 @@ class Run(models.Model):
     id = models.UUIDField(primary_key=True)  # Ordered by time: see `ids`.
     tenant = models.ForeignKey(Tenant, related_name="runs", **UNCHECKED)
     feature = models.ForeignKey(Feature, related_name="runs", **UNCHECKED)
-    user = models.TextField(null=True, db_column="end_user")
+    user = models.TextField(null=True)
     metadata = models.JSONField(null=True)
     agent_key_id = models.BigIntegerField(null=True)
     state = models.CharField(max_length=10, choices=State)
@@ -215,6 +215,7 @@ class Hold(models.Model):
     output_tokens = models.BigIntegerField(null=True)
     tool = models.TextField(null=True)
     repeat_id = models.UUIDField(null=True)
+    repeats = models.IntegerField(null=True)  # Identical tool calls with no new result, as of this grant.
     gateway = models.BooleanField(null=True)
     failed = models.BooleanField(null=True)  # The provider reported an error part-way.
     note = models.TextField(null=True)
@@ -241,6 +242,7 @@ class Correction(models.Model):
 
     hold = models.ForeignKey(Hold, related_name="corrections", **UNCHECKED)
     at = models.DateTimeField()
+    before_state = models.CharField(max_length=10, choices=Hold.State)
     before_usd = MoneyField()
     after_usd = MoneyField()
     actor = models.TextField(null=True)  # None for a late settle or release.
@@ -288,6 +290,7 @@ class QuarterTotal(models.Model):
 
     starts_at = models.DateTimeField(primary_key=True)
     spent_usd = MoneyField()
+    pruned_usd = MoneyField(null=True)  # The part whose holds have been pruned.
 
 
 class RefusalTotal(models.Model):
@@ -352,3 +355,26 @@ class Alert(models.Model):
             models.Index(fields=["tenant", "id"], name="alert_tenant"),
         ]
         constraints = [models.UniqueConstraint(fields=["once"], name="alert_once")]
+
+
+class PrunedTotal(models.Model):
+    """What pruned holds added up to, so that every total can still be recomputed."""
+
+    tenant_id = models.CharField(max_length=64, db_collation="C")
+    feature_id = models.CharField(max_length=64, db_collation="C")
+    date = models.DateField()
+    global_date = models.DateField()
+    model = models.TextField(db_collation="C")
+    provider = models.TextField(db_collation="C")
+    calls = models.BigIntegerField()
+    input_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    spent_usd = MoneyField()
+    estimated_usd = MoneyField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["date", "tenant_id", "feature_id", "global_date", "model", "provider"], name="pruned_once"
+            )
+        ]

@@ -1,0 +1,48 @@
+"""DRF's view of `ledger.access`. An endpoint is for admin keys unless it says otherwise."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from governance.ledger.access import NAMES, Caller, Identify, require_role
+from governance.ledger.batch import execute
+from governance.ledger.credentials import Bearer, read_authorization
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+ADMIN_ONLY = ("admin",)
+
+
+def open_to(*roles: str) -> Callable[[Handler], Handler]:
+    def mark(handler: Handler) -> Handler:
+        handler.roles = roles  # type: ignore[attr-defined]
+        return handler
+
+    return mark
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[Caller, Bearer]:
+        bearer = read_authorization(request.headers.get("authorization", ""))
+        return execute(Identify(bearer=bearer)), bearer
+
+
+class HasRole(BasePermission):
+    def has_permission(self, request: Request, view: object) -> bool:
+        handler = getattr(view, (request.method or "").lower(), None)
+        require_role(caller(request), getattr(handler, "roles", ADMIN_ONLY) if handler else tuple(NAMES))
+        return True
+
+
+def caller(request: Request) -> Caller:
+    return cast(Caller, request.user)
+
+
+def bearer(request: Request) -> Bearer:
+    return cast(Bearer, request.auth)
+
+
+def actor(request: Request) -> str:
+    return caller(request).actor

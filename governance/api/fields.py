@@ -1,0 +1,185 @@
+"""Serializer parts: unknown fields are errors, money is exact, and an instance can be built once and reused."""
+
+import functools
+import operator
+from collections.abc import Callable, Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from django.db import models
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+from rest_framework.fields import empty
+
+from tenants import fields as model_fields
+from tenants.money import MAX_USD, plain, rounded
+
+MONEY_OUT = {"type": "string", "pattern": r"^-?[0-9]+\.[0-9]+$", "examples": ["0.012"]}
+MONEY_IN = {
+    "oneOf": [
+        {"type": "string", "pattern": r"^[0-9]{1,9}(\.[0-9]{1,12})?$"},
+        {"type": "number", "minimum": 0, "maximum": int(MAX_USD)},
+    ],
+    "examples": ["0.50"],
+}
+
+
+class Money(serializers.Field[Decimal, Any, str, Any]):
+    """Dollars, as a string or a number. Digits past the twelfth place, such as a float's noise, are rounded."""
+
+    def __init__(self, **options: Any) -> None:
+        for unused in ("max_digits", "decimal_places", "min_value", "max_value", "validators", "model_field"):
+            options.pop(unused, None)
+        super().__init__(**options)
+
+    def to_internal_value(self, data: Any) -> Decimal:
+        try:
+            amount = Decimal(data) if type(data) in (str, int, Decimal) else None
+        except (InvalidOperation, ValueError):
+            amount = None
+        if amount is None or not amount.is_finite():
+            raise serializers.ValidationError('Must be an amount in dollars, such as "0.25".')
+        if not 0 <= amount <= MAX_USD:
+            raise serializers.ValidationError(f"Must be from 0 to {MAX_USD}.")
+        return rounded(amount)
+
+    def to_representation(self, value: Decimal) -> str:
+        return plain(Decimal(value))
+
+
+class Number(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        number = super().to_internal_value(data)
+        if number != number or isinstance(data, bool):
+            self.fail("invalid")
+        return number
+
+
+class Flag(serializers.BooleanField):
+    """A column that is true or null, shown as true or false."""
+
+
+@extend_schema_field({"type": "string", "format": "date-time"})
+class Time(serializers.ReadOnlyField):
+    """Left for the renderer, which writes RFC 3339."""
+
+
+@extend_schema_field({})
+class AnyJson(serializers.Field[Any, Any, Any, Any]):
+    def to_internal_value(self, data: Any) -> Any:
+        return data
+
+    def to_representation(self, value: Any) -> Any:
+        return value
+
+
+@extend_schema_field({"type": "object", "additionalProperties": True})
+class JsonObject(AnyJson):
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise serializers.ValidationError("Must be a JSON object.")
+        return data
+
+
+@extend_schema_field({"type": "string"})
+class AnyText(serializers.Field[str, Any, str, Any]):
+    """Text that must not fail its request: what cannot be stored is replaced, and the rest is cut short."""
+
+    def to_internal_value(self, data: Any) -> str:
+        return model_fields.storable(str(data)[:200])
+
+
+def name(**options: Any) -> serializers.CharField:
+    return serializers.CharField(**{"max_length": 200, "required": False, "allow_null": True, **options})
+
+
+def note(**options: Any) -> serializers.CharField:
+    return serializers.CharField(max_length=1000, required=False, allow_blank=True, **options)
+
+
+class Strict(serializers.Serializer[Any]):
+    """Looks only at the fields that were sent, which also makes it several times faster than DRF's own loop."""
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        if not isinstance(data, Mapping):
+            raise serializers.ValidationError({"non_field_errors": ["Must be a JSON object."]})
+        values, errors, fields = {}, {}, self._accepted
+        for key in data if self.partial else {**self._required, **data}:
+            try:
+                if key in fields:
+                    values[key] = fields[key].run_validation(data.get(key, empty))
+                else:
+                    errors[key] = ["This field is read-only." if key in self.fields else "Unknown field."]
+            except serializers.ValidationError as error:
+                errors[key] = error.detail
+        if errors:
+            raise serializers.ValidationError(errors)
+        return values
+
+    def run_validation(self, data: Any = empty) -> Any:
+        if data is None or data is empty:
+            return self.validate_empty_values(data)[1]
+        return self.validate(self.to_internal_value(data))
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        return {
+            key: null if (value := read(instance)) is None else show(value) for key, read, show, null in self._shown
+        }
+
+    @functools.cached_property
+    def _accepted(self) -> dict[str, serializers.Field[Any, Any, Any, Any]]:
+        return {key: field for key, field in self.fields.items() if not field.read_only}
+
+    @functools.cached_property
+    def _required(self) -> dict[str, Any]:
+        return {key: empty for key, field in self._accepted.items() if field.required}
+
+    @functools.cached_property
+    def _shown(self) -> list[tuple[str, Callable[[Any], Any], Callable[[Any], Any], bool | None]]:
+        return [
+            (key, _reader(str(field.source)), field.to_representation, False if isinstance(field, Flag) else None)
+            for key, field in self.fields.items()
+            if not field.write_only
+        ]
+
+
+def _reader(source: str) -> Callable[[Any], Any]:
+    return (lambda instance: instance) if source == "*" else operator.attrgetter(source)
+
+
+class StrictModel(Strict, serializers.ModelSerializer[Any]):
+    """Takes its types from a model. The service that it feeds does the checking and the saving."""
+
+    serializer_field_mapping = {
+        **serializers.ModelSerializer.serializer_field_mapping,
+        model_fields.MoneyField: Money,
+        models.FloatField: Number,
+    }
+
+    def build_standard_field(self, field_name: str, model_field: Any) -> Any:
+        field_class, options = super().build_standard_field(field_name, model_field)
+        options.pop("validators", None)
+        return field_class, options
+
+
+@functools.cache
+def shared(serializer: type[Strict], *, partial: bool = False) -> Strict:
+    return serializer(partial=partial)
+
+
+def read(serializer: type[Strict], data: Any, *, partial: bool = False) -> dict[str, Any]:
+    values: dict[str, Any] = shared(serializer, partial=partial).run_validation([] if data is None else data)
+    return values
+
+
+def show(serializer: type[Strict], instance: Any) -> dict[str, Any]:
+    return shared(serializer).to_representation(instance)
+
+
+def read_changes(serializer: type[Strict], data: Any, **fixed: str) -> dict[str, Any]:
+    """The body of a PATCH. It may repeat a `fixed` field, such as the slug, but not change it."""
+    values = read(serializer, data, partial=True)
+    for key, value in fixed.items():
+        if values.pop(key, value) != value:
+            raise serializers.ValidationError({key: "This cannot be changed."})
+    return values

@@ -1,0 +1,54 @@
+import django_filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView, RetrieveAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from governance.api import access, fields
+from governance.ledger.features import create_key
+from tenants import keys
+from tenants.models import ApiKey
+
+
+class KeySerializer(fields.StrictModel):
+    tenant = fields.name(source="tenant_id")
+
+    class Meta:
+        model = ApiKey
+        fields = ("id", "role", "tenant", "feature", "name", "hint", "created_at", "revoked_at")
+        read_only_fields = ("hint", "created_at", "revoked_at")
+
+
+class NewKeySerializer(KeySerializer):
+    key = serializers.CharField(help_text="Shown this once.")
+
+    class Meta(KeySerializer.Meta):
+        fields = (*KeySerializer.Meta.fields, "key")  # type: ignore[assignment]
+
+
+class KeyFilter(django_filters.FilterSet):
+    role = django_filters.ChoiceFilter(choices=ApiKey.Role.choices)
+    tenant = django_filters.CharFilter("tenant_id")
+
+
+class KeysView(ListAPIView[ApiKey]):
+    queryset = ApiKey.objects.all()
+    serializer_class = KeySerializer
+    filterset_class = KeyFilter
+
+    @extend_schema(responses={201: NewKeySerializer})
+    def post(self, request: Request) -> Response:
+        row, key = create_key(actor=access.actor(request), **fields.read(KeySerializer, request.data))
+        return Response(fields.show(KeySerializer, row) | {"key": key}, 201, headers={"cache-control": "no-store"})
+
+
+class KeyView(RetrieveAPIView[ApiKey]):
+    queryset = ApiKey.objects.all()
+    serializer_class = KeySerializer
+    lookup_field = "id"
+
+    @extend_schema(summary="Revoke a key")
+    def delete(self, request: Request, id: int) -> Response:
+        keys.revoke(actor=access.actor(request), key_id=id)
+        return Response(status=204)

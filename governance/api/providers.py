@@ -1,0 +1,43 @@
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView, RetrieveAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from governance.api import access, fields
+from governance.pricing import services
+from governance.pricing.models import Provider
+
+
+class ProviderSerializer(fields.StrictModel):
+    api_key = serializers.CharField(write_only=True, required=False, allow_blank=True, max_length=4096)
+
+    class Meta:
+        model = Provider
+        fields = ("slug", "protocol", "base_url", "api_key")
+
+
+class ProvidersView(ListAPIView[Provider]):
+    queryset = Provider.objects.all()
+    serializer_class = ProviderSerializer
+
+    @extend_schema(responses={201: ProviderSerializer})
+    def post(self, request: Request) -> Response:
+        values = fields.read(ProviderSerializer, request.data)
+        provider = services.create_provider(actor=access.actor(request), values=values)
+        return Response(fields.show(ProviderSerializer, provider), 201)
+
+
+class ProviderView(RetrieveAPIView[Provider]):
+    queryset = Provider.objects.all()
+    serializer_class = ProviderSerializer
+    lookup_field = "slug"
+
+    def patch(self, request: Request, slug: str) -> Response:
+        values = fields.read_changes(ProviderSerializer, request.data, slug=slug)
+        provider = services.update_provider(actor=access.actor(request), slug=slug, values=values)
+        return Response(fields.show(ProviderSerializer, provider))
+
+    def delete(self, request: Request, slug: str) -> Response:
+        services.delete_provider(actor=access.actor(request), slug=slug)
+        return Response(status=204)

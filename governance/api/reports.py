@@ -1,0 +1,90 @@
+"""Usage and the audit log."""
+
+from typing import Any
+
+from django.http import HttpResponseBase, StreamingHttpResponse
+from drf_spectacular.utils import extend_schema, inline_serializer
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from governance.api import fields
+from governance.ledger import reports
+from governance.ledger.filters import AuditFilter
+from tenants.errors import invalid
+from tenants.models import AuditEntry
+from tenants.money import plain
+from tenants.spreadsheets import csv_chunks
+
+
+class UsageQuerySerializer(fields.Strict):
+    to = serializers.DateField(required=False, help_text="The last billing day, included.")
+    group_by = serializers.CharField(required=False, help_text=f"Any of {', '.join(reports.GROUPS)}, with commas.")
+    tenant = fields.name()
+    feature = fields.name()
+    model = fields.name()
+    provider = fields.name()
+    format = serializers.ChoiceField(["json", "csv"], required=False, help_text="Or send `Accept: text/csv`.")
+
+    def get_fields(self) -> dict[str, Any]:
+        return {
+            "from": serializers.DateField(required=False, help_text="The first billing day."),
+            **super().get_fields(),
+        }
+
+
+class UsageSerializer(fields.Strict):
+    day = serializers.DateField(required=False)
+    tenant = fields.name()
+    feature = fields.name()
+    model = fields.name(max_length=None)
+    provider = fields.name()
+    calls = serializers.IntegerField()
+    tokens = serializers.IntegerField()
+    input_tokens = serializers.IntegerField()
+    output_tokens = serializers.IntegerField()
+    spent_usd = fields.Money()
+    estimated_usd = fields.Money(help_text="The part of `spent_usd` that is an estimate.")
+
+
+USAGE_LIST = inline_serializer(
+    "UsageList", {"results": UsageSerializer(many=True), "next": serializers.CharField(allow_null=True)}
+)
+
+
+class UsageView(APIView):
+    @extend_schema(
+        summary="Spend for any period and grouping",
+        parameters=[UsageQuerySerializer],
+        responses={(200, "application/json"): USAGE_LIST, (200, "text/csv"): str},
+    )
+    def get(self, request: Request) -> HttpResponseBase:
+        asked = {key: ",".join(texts) for key, texts in request.query_params.lists() if any(texts)}
+        values = fields.read(UsageQuerySerializer, asked)
+        group_by = list(dict.fromkeys(filter(None, values.pop("group_by", "").replace(" ", "").split(","))))
+        first, last = values.pop("from", None), values.pop("to", None)
+        if not set(group_by) <= set(reports.GROUPS):
+            raise invalid({"group_by": f"Choose from {', '.join(reports.GROUPS)}."})
+        if first and last and first > last:
+            raise invalid({"from": "This is after `to`."})
+        as_csv = values.pop("format", "csv" if "text/csv" in request.headers.get("accept", "") else "json") == "csv"
+        rows = reports.usage(first=first, last=last, group_by=group_by, **values)
+        if as_csv:
+            chunks = csv_chunks([*group_by, *reports.MEASURES], (row.values() for row in rows))
+            return StreamingHttpResponse(chunks, content_type="text/csv; charset=utf-8")
+        results = [row | {name: plain(row[name]) for name in ("spent_usd", "estimated_usd")} for row in rows]
+        return Response({"results": results, "next": None})
+
+
+class AuditSerializer(fields.StrictModel):
+    class Meta:
+        model = AuditEntry
+        fields = ("id", "at", "actor", "action", "target", "reason", "before", "after")
+
+
+class AuditView(ListAPIView[AuditEntry]):
+    queryset = AuditEntry.objects.all()
+    serializer_class = AuditSerializer
+    filterset_class = AuditFilter

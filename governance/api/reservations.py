@@ -1,0 +1,232 @@
+"""Reserve, settle, release, correct."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView, RetrieveAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from governance.api import access, fields
+from governance.api.actions import IDEMPOTENCY_KEY, Action, Call, Reply
+from governance.ledger.batch import execute
+from governance.ledger.filters import HoldFilter
+from governance.ledger.models import DAY_S, Hold
+from governance.ledger.quotes import Order
+from governance.ledger.repeats import call_digest
+from governance.ledger.reserving import Grant, Reserve
+from governance.ledger.settling import Correct, Release, Settle
+from governance.ledger.state import HoldState
+from governance.pricing.cost import Ask
+from governance.pricing.usage import read_usage
+from tenants.errors import Problem, invalid
+
+MAX_TOKENS = 10**9
+OF_A_MODEL = ("input_tokens", "max_output_tokens", "provider", "cache_write", "service_tier", "searches")
+
+
+def count(maximum: int, help_text: str) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=0, max_value=maximum, required=False, help_text=help_text)
+
+
+class ReserveSerializer(fields.Strict):
+    tenant = fields.name(help_text="With a service key for all tenants.")
+    feature = fields.name()
+    model = fields.name(allow_blank=True)
+    provider = fields.name(help_text="Whose price to use. By default the model's maker's.")
+    input_tokens = count(MAX_TOKENS, "All input, cached or not.")
+    max_output_tokens = count(MAX_TOKENS, "By default the feature's `default_output_tokens`.")
+    cache_write = serializers.ChoiceField(
+        ["none", "5m", "1h", "any"], required=False, help_text="The dearest cache write that the call may make."
+    )
+    service_tier = fields.name()
+    searches = count(10_000, "The most web searches that the provider may run.")
+    tool = fields.name()
+    arguments = fields.AnyJson(required=False, allow_null=True, help_text="The tool's. Only a digest is kept.")
+    usd = fields.Money(required=False, allow_null=True)
+    ttl_s = fields.Number(min_value=0.001, max_value=DAY_S, required=False, allow_null=True)
+    dry_run = serializers.BooleanField(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        given = {key for key, value in attrs.items() if value is not None}
+        if "model" in given:
+            if "input_tokens" not in given:
+                raise invalid({"input_tokens": "This field is required with `model`."})
+            misplaced = given.intersection(("tool", "arguments", "usd"))
+        elif "tool" in given or "usd" in given:
+            misplaced = given.intersection(OF_A_MODEL if "tool" in given else (*OF_A_MODEL, "arguments"))
+        else:
+            raise invalid({"model": "Send `model` with its tokens, or `tool`, or `usd`."})
+        if misplaced:
+            raise invalid(dict.fromkeys(sorted(misplaced), "Reserve for one of a model, a tool or a plain `usd`."))
+        return attrs
+
+
+class RemainingSerializer(fields.Strict):
+    usd = fields.Money(allow_null=True, help_text="The lesser of the next two. Null is no limit.")
+    tenant_usd = fields.Money(allow_null=True)
+    run_usd = fields.Money(allow_null=True)
+    steps = serializers.IntegerField(allow_null=True)
+    tokens = serializers.IntegerField(allow_null=True)
+
+
+class GrantSerializer(fields.Strict):
+    id = serializers.CharField(source="hold.id", allow_null=True, help_text="Null for a dry run.")
+    amount_usd = fields.Money(source="hold.amount_usd")
+    model = serializers.CharField(source="hold.model", allow_null=True, help_text="The one to call.")
+    max_output_tokens = serializers.IntegerField(source="hold.held_output_tokens", allow_null=True)
+    timeout_s = serializers.FloatField(source="hold.timeout_s")
+    expires_at = fields.Time(source="hold.expires_at")
+    remaining = RemainingSerializer()
+    last_step = serializers.BooleanField(help_text="Another call like this would not fit: write up what you have.")
+
+
+class ReserveAction(Action):
+    """Hold a call's worst-case cost. Make the call only after a 201."""
+
+    summary = "Reserve"
+    request = ReserveSerializer
+    responses = {201: GrantSerializer}
+    parameters = [IDEMPOTENCY_KEY]
+
+    def command(self, call: Call) -> Reserve:
+        get = call.values.get
+        order, digest = Order(tool=get("tool"), usd=get("usd")), None
+        if (model := get("model")) is not None:
+            if not model:
+                raise Problem("unknown_model", "The model's name is empty, so it has no price.")
+            cap = get("max_output_tokens")
+            ask = Ask(call.values["input_tokens"], cap or 0, get("cache_write", "any"), get("service_tier"))
+            ask.searches = get("searches", 0)
+            order = Order(model, get("provider"), ask, uncapped_choices=int(cap is None))
+        elif order.tool:
+            digest = call_digest(order.tool, get("arguments"))
+        key = call.idempotency_key
+        return Reserve(
+            bearer=call.bearer,
+            order=order,
+            tenant=get("tenant"),
+            feature=get("feature"),
+            call_digest=digest,
+            ttl_s=get("ttl_s"),
+            dry_run=get("dry_run", False),
+            idempotency_key=key,
+            request_digest=call.request_digest(order, digest, get("feature"), get("ttl_s")) if key else None,
+        )
+
+    def reply(self, call: Call, result: Grant) -> Reply:
+        body = fields.show(GrantSerializer, result)
+        if call.values.get("dry_run"):
+            body["id"] = None
+        return Reply(201, body)
+
+
+class SettleSerializer(fields.Strict):
+    usage = fields.JsonObject(required=False, allow_null=True, help_text="Exactly as the provider returned it.")
+    usd = fields.Money(required=False, allow_null=True)
+    model = fields.AnyText(required=False, allow_null=True, help_text="The model that the reply names.")
+    service_tier = fields.AnyText(required=False, allow_null=True, help_text="The tier that the reply names.")
+    result_digest = fields.AnyJson(required=False, allow_null=True, help_text="Changes when a tool's result does.")
+    failed = serializers.BooleanField(required=False, help_text="The call ended in an error, but may have been billed.")
+
+
+class ChargeSerializer(fields.Strict):
+    id = serializers.CharField()
+    state = serializers.ChoiceField(Hold.State.choices)
+    cost_usd = fields.Money(allow_null=True)
+    estimated = fields.Flag()
+
+
+class EndAction(Action):
+    responses = {200: ChargeSerializer}
+
+    def reply(self, call: Call, result: HoldState) -> Reply:
+        return Reply(200, fields.show(ChargeSerializer, result))
+
+
+class SettleAction(EndAction):
+    """Charge the real cost. A usage that is null or cannot be read charges the hold, marked estimated."""
+
+    summary = "Settle"
+    request = SettleSerializer
+
+    def command(self, call: Call) -> Settle:
+        get = call.values.get
+        usd, raw, result = get("usd"), get("usage"), get("result_digest")
+        if usd is not None and raw is not None:
+            raise invalid({"usd": "Send `usage` or `usd`, not both."})
+        usage = None if raw is None else read_usage(raw)
+        return Settle(
+            bearer=call.bearer,
+            hold_id=call.path["id"],
+            usd=usd,
+            usage=usage,
+            estimated=usd is None and usage is None and "usage" in call.values,
+            model=get("model") or None,
+            tier=get("service_tier") or None,
+            result_digest=None if result is None else call_digest("", result),
+            failed=get("failed", False),
+        )
+
+
+class ReleaseAction(EndAction):
+    """Give the hold back. Only for a call that certainly did not happen."""
+
+    summary = "Release"
+
+    def command(self, call: Call) -> Release:
+        return Release(bearer=call.bearer, hold_id=call.path["id"])
+
+
+class ReservationSerializer(fields.StrictModel):
+    tenant = serializers.CharField(source="tenant_id")
+    feature = serializers.CharField(source="feature_id")
+    run = serializers.CharField(source="run_id", allow_null=True)
+    price = serializers.IntegerField(source="price_id", allow_null=True)
+    estimated = fields.Flag()
+    failed = fields.Flag()
+    gateway = fields.Flag()
+
+    class Meta:
+        model = Hold
+        fields = (
+            *("id", "tenant", "feature", "run", "state", "date", "created_at", "expires_at", "ended_at"),
+            *("amount_usd", "cost_usd", "estimated", "model", "asked_model", "provider", "price", "tool"),
+            *("input_tokens", "output_tokens", "failed", "gateway", "note"),
+        )
+
+
+class ReservationsView(ListAPIView[Hold]):
+    queryset = Hold.objects.all()
+    serializer_class = ReservationSerializer
+    filterset_class = HoldFilter
+    post = ReserveAction().as_handler("POST")
+
+
+class ReservationView(RetrieveAPIView[Hold]):
+    queryset = Hold.objects.all()
+    serializer_class = ReservationSerializer
+    lookup_field = "id"
+
+
+class SettleView(APIView):
+    post = SettleAction().as_handler("POST")
+
+
+class ReleaseView(APIView):
+    post = ReleaseAction().as_handler("POST")
+
+
+class CorrectionSerializer(fields.Strict):
+    usd = fields.Money()
+    reason = serializers.CharField(max_length=1000)
+
+
+class CorrectView(APIView):
+    @extend_schema(summary="Correct a charge", request=CorrectionSerializer, responses=ChargeSerializer)
+    def post(self, request: Request, id: str) -> Response:
+        values = fields.read(CorrectionSerializer, request.data)
+        hold = execute(Correct(bearer=access.bearer(request), hold_id=id, actor=access.actor(request), **values))
+        return Response(fields.show(ChargeSerializer, hold))

@@ -1,0 +1,59 @@
+"""What drf-spectacular cannot see for itself."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension, OpenApiSerializerFieldExtension
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.plumbing import ResolvedComponent
+from drf_spectacular.utils import Direction
+
+from governance.api import fields, problems
+from tenants.errors import STATUS_BY_CODE
+
+PROBLEM = {
+    "type": "object",
+    "required": ["status", "code", "detail"],
+    "properties": {
+        "status": {"type": "integer"},
+        "code": {"enum": list(STATUS_BY_CODE)},
+        "detail": {"type": "string", "description": "What went wrong, and what to do about it."},
+        "message": {"type": "string", "description": "For a refusal: a sentence fit for an end user."},
+        "limit": {"type": ["string", "number"]},
+        "used": {"type": ["string", "number"]},
+        "requested": {"type": ["string", "number"]},
+        "resets_at": {"type": "string", "format": "date-time"},
+        "stop_reason": {"type": ["string", "null"]},
+        "errors": {"type": "object", "additionalProperties": {"type": "string"}},
+    },
+}
+
+
+class Schema(AutoSchema):
+    def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            problem = ResolvedComponent("Problem", ResolvedComponent.SCHEMA, PROBLEM, "Problem")
+            self.registry.register_on_missing(problem)
+            content = {problems.CONTENT_TYPE: {"schema": problem.ref}}
+            for status, text in (("4XX", "Refused. `code` says why."), ("503", "Unavailable: make no call.")):
+                operation["responses"].setdefault(status, {"description": text, "content": content})
+        return operation
+
+    def _map_basic_serializer(self, serializer: Any, direction: Direction) -> Any:
+        schema = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
+        return {**schema, "additionalProperties": False} if direction == "request" else schema
+
+
+class MoneySchema(OpenApiSerializerFieldExtension):  # type: ignore[no-untyped-call]
+    target_class = fields.Money
+
+    def map_serializer_field(self, auto_schema: AutoSchema, direction: Direction) -> dict[str, Any]:
+        return dict(fields.MONEY_IN if direction == "request" else fields.MONEY_OUT)
+
+
+class BearerSchema(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = "governance.api.access.BearerAuthentication"
+    name = "bearer"
+
+    def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer", "description": "An admin key, a service key or a run credential."}

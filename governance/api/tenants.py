@@ -1,0 +1,109 @@
+"""Tenants and the global ceiling."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import django_filters
+from django.db.models import Q, QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from governance.api import access, fields
+from governance.ledger import reports
+from governance.ledger.models import DayTotal
+from tenants import clock, services
+from tenants.models import GLOBAL, Ceiling, Scope, Tenant
+
+
+class TodaySerializer(fields.Strict):
+    date = serializers.DateField()
+    spent_usd = fields.Money()
+    held_usd = fields.Money()
+    limit_usd = fields.Money(allow_null=True, help_text="The daily limit with today's extra.")
+    resets_at = fields.Time()
+
+
+class ScopeSerializer(fields.StrictModel):
+    extra_today_usd = fields.Money(source="today.extra_usd", required=False, help_text="Lapses at the day's end.")
+    today = TodaySerializer(read_only=True)
+
+
+class TenantSerializer(ScopeSerializer):
+    daily_limit_usd = fields.Money(allow_null=True, help_text="Null is no limit; 0 refuses all that costs.")
+
+    class Meta:
+        model = Tenant
+        fields = ("slug", *services.TENANT_FIELDS, services.EXTRA, "today")
+
+
+class CeilingSerializer(ScopeSerializer):
+    class Meta:
+        model = Ceiling
+        fields = (*services.CEILING_FIELDS, services.EXTRA, "today")
+
+
+def shown(serializer: type[ScopeSerializer], scopes: Sequence[Scope]) -> list[dict[str, Any]]:
+    todays = reports.today_of(scopes, clock.now())
+    for scope in scopes:
+        scope.today = todays[scope.slug]  # type: ignore[attr-defined]
+    return [fields.show(serializer, scope) for scope in scopes]
+
+
+class TenantFilter(django_filters.FilterSet):
+    search = django_filters.CharFilter(method="containing")
+    timezone = django_filters.CharFilter()
+
+    def containing(self, tenants: QuerySet[Tenant], _name: str, text: str) -> QuerySet[Tenant]:
+        return tenants.filter(Q(slug__icontains=text) | Q(name__icontains=text))
+
+
+class TenantsView(ListAPIView[Tenant]):
+    queryset = Tenant.objects.all()
+    serializer_class = TenantSerializer
+    filterset_class = TenantFilter
+    age = "created_at"
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        page = self.paginate_queryset(self.filter_queryset(self.get_queryset()))
+        return self.get_paginated_response(shown(TenantSerializer, page or []))
+
+    @extend_schema(responses={201: TenantSerializer})
+    def post(self, request: Request) -> Response:
+        values = fields.read(TenantSerializer, request.data)
+        tenant = services.create_tenant(actor=access.actor(request), slug=values.pop("slug"), values=values)
+        return Response(shown(TenantSerializer, [tenant])[0], 201)
+
+
+class TenantView(APIView):
+    serializer_class: type[ScopeSerializer] = TenantSerializer
+
+    def get(self, request: Request, slug: str = GLOBAL) -> Response:
+        return Response(shown(self.serializer_class, [services.get_scope(slug)])[0])
+
+    def patch(self, request: Request, slug: str = GLOBAL) -> Response:
+        values = fields.read_changes(self.serializer_class, request.data, slug=slug)
+        scope = services.update_scope(actor=access.actor(request), slug=slug, values=values)
+        return Response(shown(self.serializer_class, [scope])[0])
+
+
+class CeilingView(TenantView):
+    serializer_class = CeilingSerializer
+
+
+class DaySerializer(fields.StrictModel):
+    class Meta:
+        model = DayTotal
+        fields = ("date", "spent_usd", "held_usd")
+
+
+class DaysView(ListAPIView[DayTotal]):
+    queryset = DayTotal.objects.none()
+    serializer_class = DaySerializer
+    unique_key = "date"
+
+    def get_queryset(self) -> QuerySet[DayTotal]:
+        return DayTotal.objects.filter(scope=services.get_scope(self.kwargs.get("slug", GLOBAL)).slug)

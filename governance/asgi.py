@@ -1,0 +1,56 @@
+"""The web process. Agents' calls stay on the event loop; everything else is Django on a few threads."""
+
+import gc
+import os
+import re
+
+from django.core.wsgi import get_wsgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "governance.settings")
+django_application = get_wsgi_application()
+
+from governance.api.lane import FastLane  # noqa: E402
+from governance.api.threads import ThreadLane  # noqa: E402
+from governance.ledger.watch import Watcher  # noqa: E402
+from governance.ledger.writer import Writer  # noqa: E402
+from governance.transport import App, ClientLeft, Receive, Scope, Send  # noqa: E402
+
+MIB = 2**20
+SWITCHES = re.compile(r"(/api/v1)?/switches\b")
+FOR_AGENTS = re.compile(r"/healthz|/api/v1/runs\b(?!.*/decision)")
+
+
+class Application:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._live(receive, send)
+        try:
+            if found := self.fast.match(scope):
+                return await self.fast.serve(*found, scope, receive, send)
+            return await self._lane(scope["path"])(scope, receive, send)
+        except ClientLeft:
+            return None
+
+    def _lane(self, path: str) -> App:
+        """Each kind of request has threads of its own, so a slow export never delays a kill."""
+        if SWITCHES.match(path):
+            return self.switches
+        return self.agents if FOR_AGENTS.match(path) else self.pages
+
+    async def _live(self, receive: Receive, send: Send) -> None:
+        await receive()
+        writer = Writer()
+        watcher = Watcher(writer)
+        self.switches = ThreadLane(django_application, threads=2, deadline_s=30, body_limit=2 * MIB)
+        self.agents = ThreadLane(django_application, threads=3, deadline_s=2.7, body_limit=8 * MIB)
+        self.pages = ThreadLane(django_application, threads=6, deadline_s=120, body_limit=16 * MIB)
+        self.fast = FastLane(writer, watcher, self.agents)
+        gc.freeze()  # The collector need not walk Django again and again.
+        gc.set_threshold(20_000, 20, 20)
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await writer.close()
+        await send({"type": "lifespan.shutdown.complete"})
+
+
+application = Application()

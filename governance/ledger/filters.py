@@ -1,0 +1,45 @@
+"""The filters on lists, which the API and the console share."""
+
+import django_filters as filters
+from django.db.models import QuerySet
+
+from governance.ledger.models import Hold, Run
+from tenants.models import AuditEntry
+
+
+class RunFilter(filters.FilterSet):
+    state = filters.ChoiceFilter(choices=Run.State.choices)
+    stop_reason = filters.ChoiceFilter(choices=Run.StopReason.choices)
+    tenant = filters.CharFilter("tenant_id")
+    feature = filters.CharFilter("feature_id")
+    user = filters.CharFilter()
+    switch = filters.CharFilter("stop__switch", help_text="The switch that stopped it: global, tenant:acme, …")
+
+
+class HoldFilter(filters.FilterSet):
+    state = filters.ChoiceFilter(choices=Hold.State.choices, method="in_state")
+    tenant = filters.CharFilter("tenant_id")
+    feature = filters.CharFilter("feature_id")
+    run = filters.UUIDFilter("run_id")
+    model = filters.CharFilter()
+    estimated = filters.BooleanFilter(method="is_estimated")
+
+    def in_state(self, holds: QuerySet[Hold], _name: str, state: str) -> QuerySet[Hold]:
+        # The second conditions follow from the first, and each has a small index.
+        implied = {"open": {"due_at__isnull": False}, "expired": {"estimated": True}}
+        return holds.filter(state=state, **implied.get(state, {}))
+
+    def is_estimated(self, holds: QuerySet[Hold], _name: str, estimated: bool) -> QuerySet[Hold]:
+        return holds.filter(estimated=True) if estimated else holds.filter(estimated__isnull=True)
+
+
+class AuditFilter(filters.FilterSet):
+    actor = filters.CharFilter()
+    action = filters.CharFilter()
+    target = filters.CharFilter()
+    since = filters.IsoDateTimeFilter("at", "gte")
+    until = filters.IsoDateTimeFilter("at", "lt")
+
+    class Meta:
+        model = AuditEntry
+        fields: list[str] = []

@@ -1,0 +1,98 @@
+"""Which limits apply to a run: its feature's as they stand now, then its own."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from msgspec import structs
+
+from governance.ledger.models import Feature, Run
+from governance.ledger.pace import Rule
+from governance.ledger.state import Limits, Overrides, RunState
+from tenants.editing import assign
+from tenants.errors import invalid
+from tenants.money import plain
+
+RUN_LIMITS = (
+    "max_steps",
+    "max_tokens",
+    "max_usd",
+    "max_call_usd",
+    "default_output_tokens",
+    "call_timeout_s",
+    "deadline_s",
+    "repeat_limit",
+)
+FEATURE_FIELDS = (
+    *RUN_LIMITS,
+    "on_limit",
+    "fallback_model",
+    "normal_tokens_per_s",
+    "rate_multiple",
+    "rate_sustain_s",
+    "slow_burn_multiple",
+    "slow_burn_sustain_s",
+    "rate_mode",
+)
+PEAK_MARGIN = 1.2  # How far a learned threshold stays above the fastest honest run.
+
+
+def of_feature(feature: Feature) -> Limits:
+    return Limits(*(getattr(feature, name) for name in Limits.__struct_fields__))
+
+
+def of_run(feature: Limits, run: RunState | Run) -> Limits:
+    if not (run.tightened or run.decided):
+        return feature
+    values = {name: v for name, v in _typed(run.tightened).items() if not _loosens(v, getattr(feature, name))}
+    return structs.replace(feature, **values | _typed(run.decided))
+
+
+def overrides(values: Mapping[str, Any]) -> Overrides:
+    """Validate a run's own limits as a feature's are, and put them in their stored form."""
+    checked = Feature()
+    assign(checked, values, RUN_LIMITS)
+    typed = {name: getattr(checked, name) for name in values}
+    return {name: plain(value) if isinstance(value, Decimal) else value for name, value in typed.items()}
+
+
+def check_tighter(asked: Overrides, feature: Limits) -> None:
+    errors = {
+        f"limits.{name}": f"A run can only tighten the limit of feature {feature.slug!r}, which is {_shown(allowed)}."
+        for name, value in _typed(asked).items()
+        if _loosens(value, allowed := getattr(feature, name))
+    }
+    if errors:
+        raise invalid(errors)
+
+
+def normal_rate(limits: Limits) -> float | None:
+    return limits.normal_tokens_per_s or limits.learned_tokens_per_s
+
+
+def rate_rules(limits: Limits) -> list[Rule]:
+    """Empty until the feature has a normal rate."""
+    normal = normal_rate(limits)
+    if not normal:
+        return []
+    learned = limits.normal_tokens_per_s is None
+    return [
+        Rule(reason, max(multiple * normal, PEAK_MARGIN * peak if learned and peak else 0), sustain_s)
+        for reason, multiple, sustain_s, peak in (
+            ("token_rate", limits.rate_multiple, limits.rate_sustain_s, limits.learned_fast_peak),
+            ("slow_burn", limits.slow_burn_multiple, limits.slow_burn_sustain_s, limits.learned_slow_peak),
+        )
+        if multiple is not None
+    ]
+
+
+def _typed(stored: Overrides | None) -> dict[str, Any]:
+    return {name: Decimal(value) if isinstance(value, str) else value for name, value in (stored or {}).items()}
+
+
+def _loosens(value: Decimal | int | None, limit: Decimal | int | None) -> bool:
+    return limit is not None and (value is None or value > limit)
+
+
+def _shown(limit: Decimal | int) -> str:
+    return plain(limit) if isinstance(limit, Decimal) else str(limit)

@@ -1,0 +1,16 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from governance.ledger.management.base import LedgerCommand
+from governance.ledger.pruning import prune
+
+
+class Command(LedgerCommand):
+    help = "Delete old holds and ended runs. Totals, the audit log and runs that wait for a decision stay."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--keep-days", type=int, required=True, help="keep what is younger than this")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        pruned = prune(actor=self.actor, keep_days=options["keep_days"])
+        self.stdout.write(f"Pruned {pruned.holds:,} holds and {pruned.runs:,} runs.")

@@ -1,0 +1,89 @@
+"""The most that a call can cost, at today's prices."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from msgspec import Struct, structs
+
+from governance.ledger.books import Books
+from governance.ledger.rules import Call
+from governance.ledger.state import Limits
+from governance.pricing.cost import Ask, Rates, worst_case
+from governance.pricing.names import candidates
+from tenants.errors import Problem
+from tenants.money import ZERO
+
+
+class Order(Struct, omit_defaults=True):
+    """What a caller means to spend on: a model (with `ask`), a tool, or a plain amount."""
+
+    model: str | None = None
+    provider: str | None = None
+    ask: Ask | None = None
+    uncapped_choices: int = 0  # Replies with no cap of their own; each gets the feature's.
+    also: list[tuple[str, Ask]] = []  # Other models that the provider may call on the way.
+    tool: str | None = None
+    usd: Decimal | None = None
+
+    @property
+    def swappable(self) -> bool:
+        """An embedding has no output, and another model's vectors would be of no use."""
+        return self.ask is not None and bool(self.ask.output_tokens or self.uncapped_choices)
+
+
+class Quote(Struct):
+    call: Call
+    model: str | None = None
+    rates: Rates | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    note: str | None = None
+
+
+class Unpriced(Problem):
+    def __init__(self, model: str) -> None:
+        detail = f"The model {model!r} has no price, so it is refused. Check the name, or have an admin add a price."
+        super().__init__("unknown_model", detail, model=model)
+
+
+def quote(books: Books, order: Order, limits: Limits, instead: str | None = None) -> Quote:
+    """`instead` replaces the order's model, where that makes sense."""
+    if order.model is None or order.ask is None:
+        return _fixed(books, order)
+    model = instead if instead and order.swappable else order.model
+    ask = order.ask
+    if order.uncapped_choices:
+        capped = ask.output_tokens + order.uncapped_choices * limits.default_output_tokens
+        ask = structs.replace(ask, output_tokens=capped)
+    rates = _rates(books, model, order.provider)
+    usd, input_tokens, output_tokens = worst_case(rates, ask), ask.input_tokens, ask.output_tokens
+    for other, its_ask in order.also:
+        usd += worst_case(_rates(books, other, order.provider), its_ask)
+        input_tokens, output_tokens = input_tokens + its_ask.input_tokens, output_tokens + its_ask.output_tokens
+    return Quote(Call(usd, input_tokens + output_tokens), model, rates, input_tokens, output_tokens)
+
+
+def switch_names(model: str | None, rates: Rates | None) -> Iterator[str]:
+    """Each name under which a switch stops this model, so that no other spelling gets round it."""
+    if model:
+        names = {*candidates(model), *(candidates(rates.model) if rates else ())}
+        yield from sorted(names)
+        if rates and rates.provider:
+            yield from sorted({f"{rates.provider}/{name}" for name in names} - names)
+
+
+def _rates(books: Books, model: str, provider: str | None) -> Rates:
+    rates = books.rates(model, provider, books.now)
+    if rates is None:
+        raise Unpriced(model)
+    return rates
+
+
+def _fixed(books: Books, order: Order) -> Quote:
+    usd = order.usd
+    if order.tool is not None:
+        # The caller may know that a call is dearer than the listed price, but cannot make it cheaper.
+        known = [amount for amount in (usd, books.tool_usd(order.tool)) if amount is not None]
+        usd = max(known, default=None)
+    note = "This tool has no price, so it is free." if usd is None else None
+    return Quote(Call(usd or ZERO, tool=order.tool), note=note)

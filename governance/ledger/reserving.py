@@ -1,0 +1,260 @@
+"""Reserve: gather what the rules need, then record their verdict."""
+
+from datetime import timedelta
+from typing import ClassVar, NoReturn
+
+import msgspec
+from msgspec import Struct, field
+
+from governance.ledger import access, agent_keys, charges, ids, limits, repeats, rules, thresholds, transitions
+from governance.ledger.access import Caller
+from governance.ledger.books import Books
+from governance.ledger.command import Command
+from governance.ledger.models import DEFAULT_FEATURE
+from governance.ledger.quotes import Order, Quote, Unpriced, quote, switch_names
+from governance.ledger.refusals import Budget, Refusal, kill_switch
+from governance.ledger.repeats import ToolCall
+from governance.ledger.state import HoldState, Limits, RepeatState, RunState, ScopeState
+from governance.pricing.catalog import Upstream
+from tenants.errors import Problem, invalid, unavailable
+from tenants.money import plain
+
+GATEWAY_ROLES = ("run", "agent")
+EXPIRY_MARGIN_S = 30
+TIMEOUT_GRACE_S = 2  # For the agent, or the gateway, to report a timeout itself.
+MONEY_OF_THE_RUN = ("run_budget", "call_budget")
+ABOUT_SIZE = (*MONEY_OF_THE_RUN, "token_cap", "tenant_daily_limit", "global_daily_limit", "budget_held")
+
+
+class Grant(Struct):
+    hold: HoldState
+    remaining: rules.Remaining
+    last_step: bool
+    default_output_tokens: int
+    upstream: Upstream | None = None
+
+
+class TooLoose(Problem):
+    """A loose bound does not fit with room to spare. Nothing was recorded: tighten it and ask again."""
+
+    def __init__(self, upstream: Upstream | None) -> None:
+        super().__init__("conflict", "The bound on this call must be tightened.")
+        self.upstream = upstream
+
+
+class Situation(Struct):
+    caller: Caller
+    tenant: ScopeState
+    run: RunState | None
+    limits: Limits
+    days: list[Budget]
+    upstream: Upstream | None
+
+
+class Reserve(Command[Grant], kw_only=True):
+    expendable: ClassVar[bool] = True
+
+    order: Order
+    id: str = field(default_factory=ids.new_id)
+    tenant: str | None = None
+    feature: str | None = None
+    call_digest: str | None = None  # For a tool: see `repeats.call_digest`.
+    ttl_s: float | None = None
+    dry_run: bool = False
+    idempotency_key: str | None = None
+    request_digest: str | None = None
+    # From the gateway, whose `order.provider` is a Provider's slug:
+    protocol: str | None = None
+    loose: bool = False
+    tool_calls: list[ToolCall] = []
+
+    def prefetch(self, books: Books) -> None:
+        super().prefetch(books)
+        run_id = self.bearer.run_id if self.bearer else None
+        if run_id:
+            for digest in [self.call_digest] if self.call_digest else [call.call_digest for call in self.tool_calls]:
+                books.want("repeats", repeats.repeat_id(run_id, digest))
+        elif not self.protocol:
+            books.want("tenants", self.tenant)
+            books.want("features", self.feature or DEFAULT_FEATURE)
+        if self.idempotency_key and (owner := run_id or self.tenant):
+            books.want("holds_by_idempotency", ids.digest_id(owner, self.idempotency_key))
+
+    def needs_undoing(self) -> bool:
+        return not (self.dry_run or self.idempotency_key)  # With a key, the caller's retry will find the hold.
+
+    def apply(self, books: Books) -> Grant:
+        earlier = books.hold(self.id) if self.in_doubt else None
+        try:
+            if self.abandoned:
+                raise unavailable()
+            return self._decide(books, earlier)
+        except Problem:
+            if earlier and earlier.state == "open" and self.needs_undoing():
+                charges.release(books, earlier, note="The grant never reached its caller.")
+            raise
+
+    def _decide(self, books: Books, earlier: HoldState | None) -> Grant:
+        here = self._situation(books)
+        key = None
+        if self.idempotency_key and not self.dry_run:
+            key = ids.digest_id(here.run.id if here.run else here.tenant.slug, self.idempotency_key)
+            earlier = books.find(books.holds_by_idempotency, "holds_by_idempotency", key)
+        if earlier:
+            return self._replay(books, here, earlier)
+
+        counted = self._repeats(books, here.run)
+        offer, fallback = self._quotes(books, here)
+        refusal = self._verdict(books, here, offer, counted)
+        if self.loose and refusal and refusal.code in ABOUT_SIZE:
+            raise TooLoose(here.upstream)
+        if fallback and refusal and refusal.code in MONEY_OF_THE_RUN:
+            offer, refusal = fallback, self._verdict(books, here, fallback, counted)
+        if refusal:
+            self._refuse(books, here, refusal, [repeat for _, repeat in counted])
+
+        left = rules.remaining(here.days[0], here.run, here.limits, offer.call)
+        last_step = rules.is_last_step(left, offer.call) and (not fallback or rules.is_last_step(left, fallback.call))
+        if self.loose and last_step:
+            raise TooLoose(here.upstream)
+        hold = self._hold(books, here, offer, key)
+        grant = Grant(hold, left, last_step, here.limits.default_output_tokens, here.upstream)
+        if not self.dry_run:
+            self._keep(books, here, [repeat for _, repeat in counted])
+            if self.call_digest and counted:
+                hold.repeat_id = counted[0][1].id
+            charges.open_hold(books, hold, here.days, here.run)
+        return grant
+
+    def _situation(self, books: Books) -> Situation:
+        caller = access.identify(books, self.bearer, GATEWAY_ROLES if self.protocol else access.API_ROLES)
+        caller.require_live()
+        upstream = reach_upstream(books, self.order.provider or "", self.protocol) if self.protocol else None
+        run = agent_keys.running_run(books, caller) if caller.role == "agent" else caller.run
+        tenant = access.reach_tenant(books, caller, self.tenant)
+        if run and self.feature not in (None, run.feature_id):
+            raise invalid({"feature": f"This run belongs to feature {run.feature_id!r}."})
+        feature = access.reach_feature(books, run.feature_id if run else self.feature or DEFAULT_FEATURE)
+        applying = limits.of_run(feature, run) if run else feature
+        return Situation(caller, tenant, run, applying, books.budgets(tenant), upstream)
+
+    def _repeats(self, books: Books, run: RunState | None) -> list[tuple[str, RepeatState]]:
+        if run and self.call_digest and self.order.tool:
+            repeat = repeats.current(books, run, self.call_digest)
+            repeat.count += 1
+            return [(self.order.tool, repeat)]
+        return repeats.from_conversation(books, run, self.tool_calls) if run and self.tool_calls else []
+
+    def _quotes(self, books: Books, here: Situation) -> tuple[Quote, Quote | None]:
+        """For the model to call, and for the one to downgrade to."""
+        try:
+            offer = quote(books, self.order, here.limits, here.run.model if here.run else None)
+        except Unpriced as unpriced:
+            if switches := books.engaged(here.tenant.slug, here.limits.slug, switch_names(self.order.model, None)):
+                self._refuse(books, here, kill_switch(switches[0]), [])
+            if not self.dry_run:
+                charges.note_unpriced(books, unpriced.extra["model"], here.tenant.slug, here.limits.slug)
+            raise
+        if not (here.run and here.limits.on_limit == "downgrade" and self.order.swappable):
+            return offer, None
+        try:
+            fallback = quote(books, self.order, here.limits, here.limits.fallback_model)
+        except Problem:
+            return offer, None
+        # The gateway does not translate, so it cannot move a call to another maker's model.
+        makers = {each.rates.provider for each in (offer, fallback) if each.rates and each.rates.provider}
+        return offer, None if self.protocol and len(makers) > 1 else fallback
+
+    def _verdict(
+        self, books: Books, here: Situation, offer: Quote, counted: list[tuple[str, RepeatState]]
+    ) -> Refusal | None:
+        for tool, repeat in counted:
+            if repeat.count > offer.call.repeats:
+                offer.call.repeated_tool, offer.call.repeats = tool, repeat.count
+        switches = books.engaged(here.tenant.slug, here.limits.slug, switch_names(offer.model, offer.rates))
+        for other, _ in self.order.also:
+            switches += books.engaged(None, None, switch_names(other, books.rates(other, None, books.now)))
+        return rules.verdict(rules.every_refusal(offer.call, switches, here.run, here.limits, here.days, books.now))
+
+    def _refuse(self, books: Books, here: Situation, refusal: Refusal, counted: list[RepeatState]) -> NoReturn:
+        if self.dry_run:
+            raise refusal
+        self._keep(books, here, counted if refusal.final else [])
+        thresholds.after_refusal(books, here.tenant, refusal)
+        if here.run:
+            what = {"model": self.order.model} if self.order.model else {"tool": self.order.tool}
+            books.event(here.run, "refusal", what | refusal.record())
+            if refusal.final:
+                refused = {"order": msgspec.to_builtins(self.order)}
+                if (budget := refusal.budget) and budget.limit_usd is not None:  # With the ceiling's, for admins.
+                    refused |= {"limit": plain(budget.limit_usd), "used": plain(budget.spent_usd)}
+                transitions.stop(books, here.run, here.limits, refusal, refused)
+            refusal.extra["run"] = here.run.id
+        raise refusal
+
+    def _keep(self, books: Books, here: Situation, counted: list[RepeatState]) -> None:
+        access.keep_tenant(books, here.caller, here.tenant)
+        if here.run and here.run.id not in books.runs:
+            transitions.start(books, here.run)
+        for repeat in counted:
+            books.save_repeat(repeat)
+
+    def _hold(self, books: Books, here: Situation, offer: Quote, idempotency_id: str | None) -> HoldState:
+        now, run, timeout_s = books.now, here.run, float(here.limits.call_timeout_s)
+        expires_at = due_at = now + timedelta(seconds=self.ttl_s or timeout_s + EXPIRY_MARGIN_S)
+        if run:
+            due_at = min(expires_at, now + timedelta(seconds=timeout_s + TIMEOUT_GRACE_S))
+            if here.limits.deadline_s is not None:
+                timeout_s = min(timeout_s, round(here.limits.deadline_s - (now - run.claimed_at).total_seconds(), 3))
+        tenant_day, global_day = here.days[0].day, here.days[1].day
+        assert tenant_day and global_day
+        return HoldState(
+            id=self.id,
+            tenant_id=here.tenant.slug,
+            feature_id=here.limits.slug,
+            run_id=run.id if run else None,
+            generation=run.generation if run else None,
+            state="open",
+            date=tenant_day.date,
+            global_date=global_day.date,
+            created_at=now,
+            expires_at=expires_at,
+            due_at=due_at,
+            timeout_s=timeout_s,
+            amount_usd=offer.call.usd,
+            model=offer.model,
+            asked_model=self.order.model if self.order.model != offer.model else None,
+            provider=self.order.provider or (offer.rates.provider or None if offer.rates else None),
+            price_id=offer.rates.id if offer.rates else None,
+            held_input_tokens=offer.input_tokens,
+            held_output_tokens=offer.output_tokens,
+            tool=self.order.tool,
+            repeats=offer.call.repeats or None,
+            gateway=True if self.protocol else None,
+            note=offer.note,
+            idempotency_id=idempotency_id,
+            request_digest=self.request_digest if idempotency_id else None,
+        )
+
+    def _replay(self, books: Books, here: Situation, hold: HoldState) -> Grant:
+        if hold.id != self.id and hold.request_digest != self.request_digest:
+            raise Problem("idempotency_mismatch", "This Idempotency-Key was used for a different reservation.")
+        rates = books.rates(hold.model, hold.provider, books.now) if hold.model else None
+        if switches := books.engaged(hold.tenant_id, hold.feature_id, switch_names(hold.model, rates)):
+            self._refuse(books, here, kill_switch(switches[0]), [])
+        if here.run and (late := rules.past_deadline(here.run, here.limits, books.now)):
+            self._refuse(books, here, late, [])
+        if hold.state != "open" or hold.expires_at <= books.now:
+            raise Problem("hold_ended", f"Reservation {hold.id} has ended. Use a new Idempotency-Key for each attempt.")
+        left = rules.remaining(here.days[0], here.run, here.limits, None)
+        last_step = rules.is_last_step(left, rules.Call(hold.amount_usd, hold.held_tokens, hold.tool))
+        return Grant(hold, left, last_step, here.limits.default_output_tokens, here.upstream)
+
+
+def reach_upstream(books: Books, slug: str, protocol: str | None) -> Upstream:
+    upstream = books.upstream(slug)
+    if upstream is None:
+        raise Problem("not_found", f"There is no provider {slug!r}. An admin adds it, with its key, under Providers.")
+    if protocol not in (None, upstream.protocol):
+        raise Problem("not_found", f"The provider {slug!r} speaks the {upstream.protocol} protocol, without this path.")
+    return upstream

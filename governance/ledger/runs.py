@@ -1,0 +1,173 @@
+"""What agents and their backends do with runs: start, read, finish, stop, claim."""
+
+from typing import Any, ClassVar
+
+from msgspec import Struct, field, structs
+
+from governance.ledger import access, ids, limits, refusals, rules, thresholds, transitions
+from governance.ledger.access import Caller
+from governance.ledger.books import Books
+from governance.ledger.command import Command
+from governance.ledger.credentials import run_credential
+from governance.ledger.models import DEFAULT_FEATURE
+from governance.ledger.state import Limits, Overrides, RunState, ScopeState
+from tenants.editing import check_text
+from tenants.errors import Problem
+
+
+class RunView(Struct):
+    run: RunState
+    limits: Limits
+    credential: str | None = None
+    fresh: bool = False  # Just started: it has its metadata with it, and no checkpoint.
+
+
+def _view(run: RunState, feature: Limits, *, with_credential: bool = False, fresh: bool = False) -> RunView:
+    credential = run_credential(run.id, run.generation) if with_credential and run.state == "running" else None
+    # A copy, since later commands of the batch may change the run.
+    return RunView(structs.replace(run), limits.of_run(feature, run), credential, fresh)
+
+
+class StartRun(Command[RunView], kw_only=True):
+    expendable: ClassVar[bool] = True
+
+    id: str = field(default_factory=ids.new_id)
+    tenant: str | None = None
+    feature: str = DEFAULT_FEATURE
+    user: str | None = None
+    tightened: Overrides | None = None
+    metadata: dict[str, Any] | None = None
+    idempotency_key: str | None = None
+    request_digest: str | None = None
+
+    def prefetch(self, books: Books) -> None:
+        super().prefetch(books)
+        books.want("tenants", self.tenant)
+        books.want("features", self.feature)
+        if self.tenant and self.user:
+            books.want("starts", f"{self.tenant} {self.user}")
+        if self.tenant and self.idempotency_key:
+            books.want("runs_by_idempotency", ids.digest_id(self.tenant, self.idempotency_key))
+
+    def apply(self, books: Books) -> RunView:
+        caller = access.identify(books, self.bearer, access.KEY_ROLES)
+        tenant = access.reach_tenant(books, caller, self.tenant)
+        feature = access.reach_feature(books, self.feature)
+        key = ids.digest_id(tenant.slug, self.idempotency_key) if self.idempotency_key else None
+        earlier = books.find(books.runs_by_idempotency, "runs_by_idempotency", key) if key else None
+        if earlier and earlier.request_digest != self.request_digest:
+            raise Problem("idempotency_mismatch", "This Idempotency-Key was used for a different run.")
+        if earlier := earlier or (books.run(self.id) if self.in_doubt else None):
+            return _view(earlier, feature, with_credential=True)
+        if self.abandoned:
+            raise Problem("unavailable", "The run was not started.")
+
+        limits.check_tighter(self.tightened or {}, feature)
+        starts = books.find(books.starts, "starts", f"{tenant.slug} {self.user}") if self.user else None
+        refusal = rules.refuse_start(books.engaged(tenant.slug, feature.slug), books.budgets(tenant))
+        if starts and not refusal:
+            refusal = rules.refuse_user(starts.times, tenant.runs_per_user_per_minute, books.now)
+        access.keep_tenant(books, caller, tenant)
+        if refusal:
+            thresholds.after_refusal(books, tenant, refusal)
+            raise refusal
+        if starts:
+            starts.times.append(books.now)
+        run = transitions.new_run(books.now, self.id, tenant.slug, feature.slug)
+        run.user, run.tightened, run.metadata = self.user or None, self.tightened or None, self.metadata
+        run.idempotency_id, run.request_digest = key, self.request_digest if key else None
+        transitions.start(books, run)
+        return _view(run, feature, with_credential=True, fresh=True)
+
+
+class RunCommand(Command[RunView], kw_only=True):
+    run_id: str
+
+    def prefetch(self, books: Books) -> None:
+        super().prefetch(books)
+        books.want_run(self.run_id)
+
+    def reach(
+        self, books: Books, roles: tuple[str, ...] = access.API_ROLES
+    ) -> tuple[Caller, RunState, ScopeState, Limits]:
+        caller = access.identify(books, self.bearer, roles)
+        run = access.reach_run(books, caller, self.run_id)
+        return caller, run, *books.owners(run)
+
+
+def wrong_state(run: RunState, wanted: str) -> Problem:
+    return Problem("conflict", f"Run {run.id} is {run.state}, and this needs a {wanted} run.", state=run.state)
+
+
+class ReadRun(RunCommand, kw_only=True):
+    writes: ClassVar[bool] = False
+    expendable: ClassVar[bool] = True
+
+    def apply(self, books: Books) -> RunView:
+        _, run, _, feature = self.reach(books)
+        return _view(run, feature)
+
+
+class FinishRun(RunCommand, kw_only=True):
+    def apply(self, books: Books) -> RunView:
+        caller, run, _, feature = self.reach(books)
+        if run.state != "finished":
+            caller.require_live()
+            if run.state != "running":
+                raise wrong_state(run, "running")
+            transitions.finish(books, run)
+        return _view(run, feature)
+
+
+class StopRun(RunCommand, kw_only=True):
+    """`reason` is call_timeout, deadline, agent or operator. Without one, it follows from who asks."""
+
+    reason: str | None = None
+    note: str = ""
+    actor: str | None = None  # A person in the console.
+    generation: int | None = None  # The gateway stops only the run that its call belonged to.
+
+    def apply(self, books: Books) -> RunView:
+        caller, run, _, feature = self.reach(books)
+        check_text(note=self.note)
+        if run.state == "stopped" or self.generation not in (None, run.generation):
+            return _view(run, feature)
+        if run.ended_at:
+            raise wrong_state(run, "running")
+        caller.require_live()
+        if run.state == "resumable" and not (self.actor or caller.key_id):
+            return _view(run, feature)
+        applying, before = limits.of_run(feature, run), run.state
+        if self.reason == "call_timeout":
+            why = refusals.call_timeout(applying.call_timeout_s)
+        elif self.reason == "deadline" and applying.deadline_s is not None:
+            why = refusals.deadline(applying.deadline_s, (books.now - run.claimed_at).total_seconds())
+        else:
+            why = refusals.asked_to_stop("agent" if caller.run or self.reason == "agent" else "operator")
+        if self.note:
+            why.extra["note"] = self.note
+        transitions.stop(books, run, applying, why)
+        if self.actor or caller.key_id:
+            sides = {"before": {"state": before}, "after": {"state": "stopped", "stop_reason": why.code}}
+            books.audit(self.actor or caller.actor, "run.stop", run.id, self.note, **sides)
+        return _view(run, feature)
+
+
+class ClaimRun(RunCommand, kw_only=True):
+    expendable: ClassVar[bool] = True
+
+    idempotency_key: str = field(default_factory=ids.new_id)
+
+    def apply(self, books: Books) -> RunView:
+        _, run, tenant, feature = self.reach(books, access.KEY_ROLES)
+        claim_id = ids.digest_id(run.id, self.idempotency_key)
+        if run.claim_id != claim_id or run.state == "resumable":
+            if run.state != "resumable":
+                raise wrong_state(run, "resumable")
+            if self.abandoned:
+                raise Problem("unavailable", "The run was not claimed.")
+            if refusal := rules.refuse_start(books.engaged(tenant.slug, feature.slug), books.budgets(tenant)):
+                thresholds.after_refusal(books, tenant, refusal)
+                raise refusal
+            transitions.claim(books, run, claim_id)
+        return _view(run, feature, with_credential=True)

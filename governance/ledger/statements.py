@@ -1,0 +1,137 @@
+"""The ledger's SQL. Each statement takes one JSON array, `$1`; one that loads returns one JSON value.
+
+Rows are found with `= ANY` and changed by upsert, never by a join, so that a plan made while a table was empty
+is still right when it holds millions.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from governance.ledger import state
+from governance.pricing import catalog
+
+
+def _columns(row: type[Struct], without: Iterable[str] = ()) -> list[str]:
+    return [f'"{name}"' for name in row.__struct_fields__ if name not in without]
+
+
+def _select(row: type[Struct], table: str, without: Iterable[str] = ()) -> str:
+    return f"SELECT {', '.join(_columns(row, without))} FROM {table}"
+
+
+def _scope(table: str, without: str, more: str = "") -> str:
+    columns = ", ".join(_columns(state.ScopeState, (without, "latest_day", "switch")))
+    latest = f"{_select(state.DayState, 'ledger_daytotal')} WHERE scope = s.slug ORDER BY date DESC LIMIT 1"
+    return f"SELECT {columns}, (SELECT d FROM ({latest}) d) AS latest_day{more} FROM {table} s"
+
+
+def _given(column: str, kind: str = "text") -> str:
+    return f"{column} = ANY (ARRAY(SELECT json_array_elements_text($1)::{kind}))"
+
+
+def _of(table: str, column: str) -> str:
+    return f"slug = ANY (ARRAY(SELECT {column} FROM {table} WHERE {_given('id', 'uuid')}))"
+
+
+def _load(row: Any, select: str) -> tuple[str, Decoder[Any]]:
+    return f"SELECT coalesce(json_agg(r), '[]') FROM ({select}) r", Decoder(list[row])
+
+
+_SWITCHES = f"{_select(state.SwitchState, 'flags_switch')} WHERE engaged"
+_OWN_SWITCH = f", (SELECT w FROM ({_SWITCHES} AND scope = 'tenant' AND name = s.slug) w) AS switch"
+_TENANTS = _scope("tenants_tenant", "new_tenant_limit_usd", _OWN_SWITCH)
+_FEATURES = _select(state.Limits, "ledger_feature")
+_RUNS = _select(state.RunState, "ledger_run", ("metadata",))
+_HOLDS = _select(state.HoldState, "ledger_hold")
+
+HEAD = f"""
+SELECT row_to_json(h) FROM (SELECT
+    spendbrake_now() AS now,
+    ({catalog.STAMP_SQL}) AS price_stamp,
+    (SELECT c FROM ({_scope("tenants_ceiling", "runs_per_user_per_minute")}) c) AS ceiling,
+    (SELECT json_agg(w) FROM ({_SWITCHES} AND scope < 'tenant') w) AS switches
+) h"""  # "tenant" sorts after the other scopes, so the index skips any number of killed tenants.
+
+LOADS = {
+    "keys": _load(
+        state.KeyState, f"{_select(state.KeyState, 'tenants_apikey')} WHERE {_given('digest')} AND revoked_at IS NULL"
+    ),
+    "tenants": _load(state.ScopeState, f"{_TENANTS} WHERE {_given('slug')}"),
+    "tenants_of_runs": _load(state.ScopeState, f"{_TENANTS} WHERE {_of('ledger_run', 'tenant_id')}"),
+    "tenants_of_holds": _load(state.ScopeState, f"{_TENANTS} WHERE {_of('ledger_hold', 'tenant_id')}"),
+    "tenant_switches": _load(state.SwitchState, f"{_SWITCHES} AND scope = 'tenant' AND {_given('name')}"),
+    "features": _load(state.Limits, f"{_FEATURES} WHERE {_given('slug')}"),
+    "features_of_runs": _load(state.Limits, f"{_FEATURES} WHERE {_of('ledger_run', 'feature_id')}"),
+    "runs": _load(state.RunState, f"{_RUNS} WHERE {_given('id', 'uuid')}"),
+    "runs_by_idempotency": _load(state.RunState, f"{_RUNS} WHERE {_given('idempotency_id', 'uuid')}"),
+    "runs_by_agent_key": _load(state.RunState, f"{_RUNS} WHERE {_given('agent_key_id', 'int8')} AND ended_at IS NULL"),
+    "glimpses": _load(state.Glimpse, f"{_select(state.Glimpse, 'ledger_run')} WHERE {_given('id', 'uuid')}"),
+    "holds": _load(state.HoldState, f"{_HOLDS} WHERE {_given('id', 'uuid')}"),
+    "holds_by_idempotency": _load(state.HoldState, f"{_HOLDS} WHERE {_given('idempotency_id', 'uuid')}"),
+    "repeats": _load(state.RepeatState, f"{_select(state.RepeatState, 'ledger_repeat')} WHERE {_given('id', 'uuid')}"),
+    "days": _load(
+        state.DayState,
+        f"""SELECT d.* FROM json_array_elements($1) k, LATERAL (
+            {_select(state.DayState, "ledger_daytotal")} WHERE scope = k->>0 AND date = (k->>1)::date LIMIT 1) d""",
+    ),
+    # A key is the tenant, a space and the user.
+    "starts": _load(
+        state.RecentStarts,
+        """SELECT key, ARRAY(
+            SELECT started_at FROM ledger_run
+            WHERE tenant_id = split_part(key, ' ', 1) AND "user" = substr(key, strpos(key, ' ') + 1)
+              AND started_at > (SELECT spendbrake_now()) - interval '1 minute' ORDER BY started_at
+        ) AS times FROM json_array_elements_text($1) key""",
+    ),
+}
+
+
+def _insert(table: str, columns: Iterable[str]) -> str:
+    names = ", ".join(columns)
+    return f"INSERT INTO {table} AS t ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, $1)"
+
+
+def _save(table: str, row: type[Struct], key: str, fixed: Iterable[str] = ()) -> str:
+    changing = ", ".join(f"{name} = excluded.{name}" for name in _columns(row, [*key.split(", "), *fixed]))
+    return f"{_insert(table, _columns(row))} ON CONFLICT ({key}) DO UPDATE SET {changing}"
+
+
+def _add(key: str, *columns: str) -> str:
+    return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(f"{c} = t.{c} + excluded.{c}" for c in columns)
+
+
+_TUPLES = "FROM json_array_elements($1) k"
+_USAGE_SUMS = ("calls", "input_tokens", "output_tokens", "spent_usd", "estimated_usd")
+_NEW_TENANT = "slug name timezone daily_limit_usd alert_percents extra_usd runs_per_user_per_minute version created_at"
+
+STORES = {
+    "add_holds": _insert("ledger_hold", _columns(state.HoldState)),
+    "save_holds": _save("ledger_hold", state.HoldState, "id"),
+    "save_runs": _save("ledger_run", state.RunState, "id", fixed=["metadata"]),
+    "save_days": _save("ledger_daytotal", state.DayState, "scope, date"),
+    "save_repeats": _save("ledger_repeat", state.RepeatState, "id"),
+    "add_usage": f"""{_insert("ledger_usagetotal", _columns(state.UsageChange))}
+        {_add("scope, date, feature, model, provider", *_USAGE_SUMS)}""",
+    "add_quarters": f"""INSERT INTO ledger_quartertotal AS t (starts_at, spent_usd)
+        SELECT to_timestamp((k->>0)::int8), (k->>1)::numeric {_TUPLES} {_add("starts_at", "spent_usd")}""",
+    "add_refusals": f"""INSERT INTO ledger_refusaltotal AS t (scope, date, reason, count)
+        SELECT k->>0, (k->>1)::date, k->>2, (k->>3)::int8 {_TUPLES} {_add("scope, date, reason", "count")}""",
+    "add_stops": f"""INSERT INTO ledger_stoptotal AS t (date, reason, count)
+        SELECT (k->>0)::date, k->>1, (k->>2)::int8 {_TUPLES} {_add("date, reason", "count")}""",
+    "add_unpriced": f"""INSERT INTO ledger_unpricedmodel AS t (model, count, asked_at)
+        SELECT k->>0, (k->>1)::int8, spendbrake_now() {_TUPLES}
+        {_add("model", "count")}, asked_at = excluded.asked_at""",
+    "add_events": _insert("ledger_runevent", ["run_id", "at", "kind", "data"]),
+    "add_corrections": _insert(
+        "ledger_correction", ["hold_id", "at", "before_state", "before_usd", "after_usd", "actor", "reason"]
+    ),
+    "add_alerts": _insert("ledger_alert", ["kind", "tenant_id", "run_id", "data", "once", "created_at"])
+    + " ON CONFLICT (once) DO NOTHING",
+    "add_audit": _insert("tenants_auditentry", ["at", "actor", "action", "target", "reason", "before", "after"]),
+    "add_tenants": _insert("tenants_tenant", _NEW_TENANT.split()),
+}
+
+SQL = {"head": HEAD, "prices": catalog.LOAD_SQL, **{name: load[0] for name, load in LOADS.items()}, **STORES}

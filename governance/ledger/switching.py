@@ -1,0 +1,86 @@
+"""Flipping and reading kill switches."""
+
+from typing import ClassVar, NamedTuple
+
+from flags.keys import switch_key
+from flags.models import Switch
+from flags.services import set_switch
+from governance.ledger import access, recovery
+from governance.ledger.books import Books
+from governance.ledger.command import Command
+from governance.ledger.models import Alert, Feature
+from governance.ledger.quotes import Unpriced, switch_names
+from governance.ledger.state import SwitchState
+from governance.pricing.selectors import find_rates
+from tenants.editing import check_text
+from tenants.errors import invalid, unknown
+from tenants.lock import ledger_lock
+from tenants.models import Tenant
+
+
+class Flipped(NamedTuple):
+    switch: Switch
+    changed: bool
+    resumed: int
+    still_stopped: int  # Runs that this switch stopped, and that wait for a decision.
+
+
+def flip(
+    *, actor: str, scope: str, name: str = "", engaged: bool, reason: str = "", message: str = "", resume: bool = False
+) -> Flipped:
+    """Once this returns, no later request that the switch covers is granted, on any node."""
+    check_text(name=name)
+    if engaged and resume:
+        raise invalid({"resume": "Runs can be resumed only when the switch is lifted."})
+    name = _target(scope, name)
+    with ledger_lock() as now:
+        switch, changed = set_switch(
+            actor=actor, scope=scope, name=name, engaged=engaged, reason=reason, message=message
+        )
+        if changed:
+            data = {"scope": scope, "name": name, "engaged": engaged, "reason": reason, "actor": actor}
+            tenant = name if scope == "tenant" else None
+            Alert.objects.create(kind=Alert.Kind.SWITCH, tenant_id=tenant, data=data, created_at=now)
+    stopped, resumed = recovery.stopped_by_switch(switch_key(scope, name)), 0
+    if resume:
+        run_ids = list(stopped.values_list("id", flat=True))
+        resumed = len(recovery.decide(actor=actor, run_ids=run_ids, action="resume", note=reason).decided)
+    return Flipped(switch, changed, resumed, 0 if engaged else stopped.count())
+
+
+def _target(scope: str, name: str) -> str:
+    """A switch on a mistyped name would stop nothing, so the name must be known."""
+    if scope == "global":
+        return ""
+    if scope == "model":
+        name = name.lower()
+        if find_rates(name) is None and not Switch.objects.filter(scope=scope, name=name).exists():
+            raise Unpriced(name)
+    elif not (Tenant if scope == "tenant" else Feature).objects.filter(slug=name).exists():
+        raise unknown(scope, name)
+    return name
+
+
+class ReadFlags(Command[list[SwitchState]], kw_only=True):
+    """The engaged switches that would stop such a call."""
+
+    writes: ClassVar[bool] = False
+    expendable: ClassVar[bool] = True
+
+    tenant: str | None = None
+    feature: str | None = None
+    model: str | None = None
+
+    def prefetch(self, books: Books) -> None:
+        super().prefetch(books)
+        books.want("tenants", self.tenant)
+        books.want("features", self.feature)
+
+    def apply(self, books: Books) -> list[SwitchState]:
+        caller = access.identify(books, self.bearer, access.API_ROLES)
+        tenant = access.reach_tenant(books, caller, self.tenant).slug if self.tenant or caller.tenant else None
+        feature = self.feature or caller.feature
+        if feature:
+            access.reach_feature(books, feature)
+        rates = books.rates(self.model, None, books.now) if self.model else None
+        return books.engaged(tenant, feature, switch_names(self.model, rates))

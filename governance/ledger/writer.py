@@ -1,0 +1,136 @@
+"""Group commit: one task per process takes every waiting command and commits them together."""
+
+import asyncio
+import contextlib
+import logging
+from collections import deque
+from typing import Any, NamedTuple, TypeVar
+
+import psycopg
+
+from governance.ledger.batch import Batch
+from governance.ledger.command import Command
+from governance.ledger.link import Link
+from governance.pricing.catalog import Catalog
+from tenants.errors import Problem, unavailable
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+DEADLINE_S = 2.5
+RECONNECT_S = 0.1
+MAX_BATCH = 256
+MAX_WAITING_EXPENDABLE = 1024  # Past this, reserves are shed and settles still get in.
+MAX_WAITING = 8192
+
+
+class Ticket(NamedTuple):
+    command: Command[Any]
+    answer: asyncio.Future[Any]
+    deadline: asyncio.TimerHandle
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.waiting: deque[Ticket] = deque()
+        self._loop = asyncio.get_running_loop()
+        self._catalog = Catalog()
+        self._link: Link | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._away = False
+
+    def submit(self, command: Command[T]) -> asyncio.Future[T]:
+        """Resolves after the commit, or with a Problem. Cancelling it does not cancel the command."""
+        if len(self.waiting) >= (MAX_WAITING_EXPENDABLE if command.expendable else MAX_WAITING):
+            raise unavailable("Spendbrake has more requests waiting than it can serve")
+        answer = self._loop.create_future()
+        self.waiting.append(Ticket(command, answer, self._loop.call_later(DEADLINE_S, _give_up, command, answer)))
+        if self._task is None:
+            self._task = self._loop.create_task(self._drain())
+        return answer
+
+    async def close(self) -> None:
+        if self._task:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._task, DEADLINE_S)
+        await self._disconnect()
+
+    async def _drain(self) -> None:
+        try:
+            while self.waiting:
+                await self._commit([self.waiting.popleft() for _ in range(min(len(self.waiting), MAX_BATCH))])
+        finally:
+            self._task = None
+
+    async def _commit(self, tickets: list[Ticket]) -> None:
+        if self._link is None and not await self._connect(tickets):
+            return
+        assert self._link
+        try:
+            batch = Batch([ticket.command for ticket in tickets], self._catalog)
+            await self._link.run(batch)
+        except Exception as error:
+            lost = self._link.connection.broken
+            await self._disconnect()
+            await (self._retry(tickets, error) if lost else self._isolate(tickets, error))
+            return
+        for ticket, outcome in zip(tickets, batch.outcomes, strict=True):
+            self._answer(ticket, outcome)
+
+    def _answer(self, ticket: Ticket, outcome: object) -> None:
+        command, answer, deadline = ticket
+        deadline.cancel()
+        if isinstance(outcome, Problem):
+            if not answer.done():
+                answer.set_exception(outcome)
+        elif not answer.done():
+            answer.set_result(outcome)
+        elif command.needs_undoing():
+            command.in_doubt = command.abandoned = True
+            self.waiting.append(ticket)
+
+    async def _retry(self, tickets: list[Ticket], error: Exception) -> None:
+        logger.warning("Lost the ledger's connection: %s", error)
+        for ticket in tickets:
+            ticket.command.in_doubt = True
+        self.waiting.extendleft(reversed(tickets))
+
+    async def _isolate(self, tickets: list[Ticket], error: Exception) -> None:
+        """The batch failed on its data, which must not cost the other commands their turn."""
+        if len(tickets) > 1:
+            for ticket in tickets:
+                await self._commit([ticket])
+            return
+        logger.error("%s failed", type(tickets[0].command).__name__, exc_info=error)
+        # A full disk or a standby is the database's trouble, not the command's.
+        outage = isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction)
+        failure = Problem("internal", "Spendbrake failed on this request, and changed nothing. Its log says why.")
+        self._answer(tickets[0], unavailable() if outage else failure)
+
+    async def _connect(self, tickets: list[Ticket]) -> bool:
+        try:
+            self._link = await Link.open()
+        except psycopg.Error as error:
+            if not self._away:
+                logger.warning("Cannot reach the database: %s", error)
+            self._away = True
+            # Everyone hears now. What must not be lost stays, for when the database is back.
+            everyone = [*tickets, *self.waiting]
+            for ticket in everyone:
+                _give_up(ticket.command, ticket.answer)
+            self.waiting = deque(t for t in everyone if t.command.in_doubt or not t.command.expendable)
+            await asyncio.sleep(RECONNECT_S)
+            return False
+        self._away = False
+        return True
+
+    async def _disconnect(self) -> None:
+        if self._link:
+            link, self._link = self._link, None
+            await link.close()
+
+
+def _give_up(command: Command[Any], answer: asyncio.Future[Any]) -> None:
+    command.abandoned = True
+    if not answer.done():
+        answer.set_exception(unavailable())

@@ -1,0 +1,89 @@
+"""What a feature's runs really use, beside its limits."""
+
+import math
+from decimal import Decimal
+from typing import NamedTuple
+
+from governance.ledger import limits
+from governance.ledger.models import Feature
+from governance.supervisor import history
+from governance.supervisor.learning import MIN_RUNS
+from tenants.money import MAX_USD, dollars
+
+HEADROOM = 2  # A suggested limit is this many times the 99th percentile.
+LOOSE_FACTOR = 20  # A limit this many times the largest run will hardly ever fire.
+BARS = 20
+
+
+class Distribution(NamedTuple):
+    median: float
+    p90: float
+    p99: float
+    most: float
+    bars: list[int]  # Runs in each of equal steps from zero to `most`.
+
+
+class Tuning(NamedTuple):
+    runs: int  # The recent finished runs that the rest is drawn from.
+    distributions: dict[str, Distribution]  # usd, steps, tokens, seconds, tokens_per_s
+    suggested: dict[str, Decimal | int]  # By the limit's name. Empty until there are enough runs.
+    notices: dict[str, str]  # By the limit's name: why it will not fire.
+
+
+MEASURE_OF = {"max_usd": "usd", "max_steps": "steps", "max_tokens": "tokens", "deadline_s": "seconds"}
+
+
+def tuning(feature: Feature) -> Tuning:
+    columns = ("spent_usd", "steps", "tokens", "claimed_at", "active_at", "generation")
+    rows = list(history.honest_runs(feature.slug).values_list(*columns)[: history.MAX_RUNS])
+    seconds = [max((row[4] - row[3]).total_seconds(), 1) for row in rows]
+    samples = {
+        "usd": [float(row[0]) for row in rows],
+        "steps": [row[1] for row in rows],
+        "tokens": [row[2] for row in rows],
+        "seconds": seconds,
+        # A resumed run's tokens and its time since the claim do not belong together.
+        "tokens_per_s": [row[2] / taken for row, taken in zip(rows, seconds, strict=True) if row[5] == 1],
+    }
+    found = {name: _distribution(values) for name, values in samples.items() if values}
+    suggested: dict[str, Decimal | int] = {}
+    notices = _rate_notices(feature)
+    for name, measure in MEASURE_OF.items() if len(rows) >= MIN_RUNS else ():
+        spread, limit = found[measure], getattr(feature, name)
+        roomy = min(_round_up(max(spread.p99 * HEADROOM, spread.most, 0.01)), MAX_USD)
+        suggested[name] = roomy if name == "max_usd" else math.ceil(roomy)
+        most = dollars(Decimal(spread.most)) if name == "max_usd" else f"{spread.most:,.0f}"
+        if limit is None:
+            notices[name] = f"There is no limit. The largest recent run reached {most}."
+        elif limit > LOOSE_FACTOR * spread.most:
+            notices[name] = f"Too loose to fire in time: over {LOOSE_FACTOR} times the largest recent run, {most}."
+    return Tuning(len(rows), found, suggested, notices)
+
+
+def _rate_notices(feature: Feature) -> dict[str, str]:
+    """A rate rule never fires if a run at its threshold meets a fixed limit first."""
+    notices = {}
+    for rule in limits.rate_rules(limits.of_feature(feature)):
+        name = "rate_multiple" if rule.reason == "token_rate" else "slow_burn_multiple"
+        needed = rule.tokens_per_s * rule.sustain_s
+        if feature.deadline_s is not None and rule.sustain_s >= feature.deadline_s:
+            notices[name] = f"Cannot fire: it needs {rule.sustain_s:,} s, and the deadline comes first."
+        elif feature.max_tokens is not None and needed > feature.max_tokens:
+            notices[name] = f"Cannot fire: it needs {needed:,.0f} tokens, and the token cap comes first."
+    return notices
+
+
+def _distribution(values: list[float]) -> Distribution:
+    ordered = sorted(values)
+    bars = [0] * BARS
+    for value in ordered:
+        bars[min(int(value / ordered[-1] * BARS), BARS - 1) if value else 0] += 1
+    median, p90, p99 = (ordered[math.ceil(share * len(ordered)) - 1] for share in (0.5, 0.9, 0.99))
+    return Distribution(median, p90, p99, ordered[-1], bars)
+
+
+def _round_up(value: float) -> Decimal:
+    """To two significant digits."""
+    exact = Decimal(f"{value:.6g}")
+    step = Decimal(10) ** (exact.adjusted() - 1)
+    return math.ceil(exact / step) * step

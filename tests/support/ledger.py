@@ -1,0 +1,5 @@
+import secrets
+
+
+def unique(prefix):
+    return f"{prefix}-{secrets.token_hex(4)}"
