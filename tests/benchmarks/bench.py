@@ -1,0 +1,40 @@
+"""What a benchmark is handed."""
+
+import os
+import statistics
+
+import psutil
+
+from tests.support.server import Server
+
+
+class Bench:
+    def __init__(self, postgres, seconds, rounds):
+        self.postgres, self.seconds, self.rounds = postgres, seconds, rounds
+        self.missed = []
+
+    def server(self, **options):
+        """A context manager. By default as `spendbrake serve` runs: every role, and a web worker for each core."""
+        defaults = {"workers": min(os.cpu_count(), 4), "roles": ("web", "supervisor", "worker")}
+        return Server(self.postgres, **defaults | options)
+
+    def medians(self, **measures):
+        """Takes turns between the measures, so that a slow spell of the machine falls on all of them."""
+        taken = [[measure() for measure in measures.values()] for _ in range(self.rounds)]
+        return dict(zip(measures, map(statistics.median, zip(*taken, strict=True)), strict=True))
+
+    def report(self, label, value, unit="", *, at_least=None, at_most=None):
+        target = ""
+        if at_least is not None or at_most is not None:
+            met = value >= at_least if at_least is not None else value <= at_most
+            bound = f"at least {at_least:,}" if at_least is not None else f"at most {at_most:,}"
+            target = f"  (target: {bound}{'' if met else '; MISSED'})"
+            if not met:
+                self.missed.append(label)
+        figure = f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 100 else f"{value:.2f}"
+        print(f"  {label:<62}{figure:>10} {unit}{target}".rstrip(), flush=True)
+
+
+def worker_megabytes(server):
+    """The largest web worker's resident memory."""
+    return max(psutil.Process(pid).memory_info().rss for pid in server.pids("web")) / 1e6
