@@ -1,0 +1,226 @@
+"""Changes to prices, tool prices and providers. Each takes the ledger lock, so it falls between two decisions."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.db import transaction
+
+from governance.pricing.models import Price, Provider, ToolPrice
+from governance.pricing.selectors import in_force
+from governance.pricing.storage import insert_prices
+from governance.pricing.validation import PRICE_FIELDS as PRICE_FIELDS
+from governance.pricing.validation import Values, assign_price, assign_scalars, check_provider, checked_key, require
+from tenants import audit, clock, vault
+from tenants.editing import differences
+from tenants.errors import Problem, invalid
+from tenants.fields import storable
+from tenants.lock import ledger_lock
+from tenants.models import AuditEntry
+
+PROVIDER_FIELDS = ("protocol", "base_url")
+PLAUSIBLE_PER_MTOK = Decimal(1000)
+MAX_IMPORT_ROWS = 50_000
+RATE_FIELDS = tuple(name for name in PRICE_FIELDS if name != "effective_from")
+
+Planned = tuple[Price, AuditEntry | None]  # No entry: that price is already in force, or scheduled.
+
+
+def implausibly_high(usd_per_mtok: Decimal | None) -> bool:
+    """Whether a form should ask if this rate is meant. It is allowed all the same."""
+    return usd_per_mtok is not None and usd_per_mtok > PLAUSIBLE_PER_MTOK
+
+
+def add_price(*, actor: str, values: Values) -> Price:
+    """A new row, from now or from a future `effective_from`."""
+    with ledger_lock() as now:
+        price = _new_price(values, now)
+        _entry(actor, _overriding(price, now), price, now).save()
+        price.save()
+    return price
+
+
+def revise_price(*, actor: str, price_id: int, values: Values) -> Price:
+    """A new row with these values changed. It starts from the operator's latest, so that no earlier edit is lost."""
+    with ledger_lock() as now:
+        old = get_price(price_id)
+        scheduled = old.effective_from > now
+        if not scheduled:
+            old = _overriding(old, now) or old
+        price = Price(**audit.snapshot(old, RATE_FIELDS), effective_from=max(old.effective_from, now))
+        # Exact tier and off-peak rates belong to the old rates. The multipliers, and rates with no column, carry over.
+        price.details = {name: old.details[name] for name in old.details.keys() & {"bands", "usd_per_request"}}
+        assign_price(price, values, now)
+        if moved := [name for name in ("model", "provider") if getattr(price, name) != getattr(old, name)]:
+            raise invalid(dict.fromkeys(moved, "This cannot be changed. Add a new price instead."))
+        _entry(actor, old, price, now).save()
+        price.save()
+        if scheduled and old.source == Price.Source.OPERATOR:
+            old.delete()
+    return price
+
+
+def withdraw_price(*, actor: str, price_id: int) -> None:
+    """End an operator's price from now, or cancel one that has not begun."""
+    with ledger_lock() as now:
+        price = get_price(price_id)
+        if price.source != Price.Source.OPERATOR:
+            raise Problem("conflict", "A bundled price cannot be withdrawn. Override it, or switch the model off.")
+        if price.effective_from > now:
+            price.delete()
+        elif not in_force(now).filter(pk=price.pk).update(effective_until=now):
+            raise Problem("conflict", "This price is no longer in force. Withdraw the current one instead.")
+        audit.record(actor=actor, action="price.withdraw", target=str(price), before=_shown(price))
+
+
+def plan_prices(*, actor: str, rows: Sequence[Values], now: datetime | None = None) -> list[Planned | Problem]:
+    """What adding each row would do, with nothing saved."""
+    if len(rows) > MAX_IMPORT_ROWS:
+        raise Problem("too_large", f"Import up to {MAX_IMPORT_ROWS:,} prices at a time.")
+    now = now or clock.now()
+    stored = {(old.provider, old.model, now): old for old in in_force(now).filter(source=Price.Source.OPERATOR)}
+    scheduled = Price.objects.filter(source=Price.Source.OPERATOR, effective_from__gt=now).order_by("id")
+    stored |= {(old.provider, old.model, old.effective_from): old for old in scheduled}
+    seen = set()
+    plans: list[Planned | Problem] = []
+    for values in rows:
+        try:
+            price = _new_price(values, now)
+        except Problem as problem:
+            plans.append(problem)
+            continue
+        key = (price.provider, price.model, price.effective_from)
+        old = stored.get(key)
+        if key in seen:
+            plans.append(invalid({"model": f"An earlier row prices {price} from the same moment."}))
+        elif old and audit.snapshot(old, RATE_FIELDS) == audit.snapshot(price, RATE_FIELDS):
+            plans.append((old, None))
+        else:
+            plans.append((price, _entry(actor, old, price, now)))
+        seen.add(key)
+    return plans
+
+
+def import_prices(*, actor: str, rows: Sequence[Values]) -> list[Planned | Problem]:
+    """Returns the plan, and carries it out only if no row has a Problem."""
+    plans = plan_prices(actor=actor, rows=rows)
+    valid = [plan for plan in plans if not isinstance(plan, Problem)]
+    if len(valid) == len(plans):
+        prices = [price for price, entry in valid if entry]
+        with transaction.atomic():
+            AuditEntry.objects.bulk_create([entry for _, entry in valid if entry], batch_size=2000)
+            with ledger_lock() as now:  # Last, so that the ledger waits only for the copy.
+                for price in prices:
+                    price.effective_from = max(price.effective_from, now)
+                insert_prices(prices)
+    return plans
+
+
+def get_price(price_id: int) -> Price:
+    price = Price.objects.filter(pk=price_id).first()
+    if price is None:
+        raise Problem("not_found", f"There is no price with the id {price_id}.")
+    return price
+
+
+def set_tool_price(*, actor: str, tool: str, usd_per_call: Decimal) -> ToolPrice:
+    price = ToolPrice()
+    assign_scalars(price, {"tool": tool, "usd_per_call": usd_per_call}, ("tool", "usd_per_call"))
+    with ledger_lock():
+        old = ToolPrice.objects.filter(tool=price.tool).first()
+        if old and old.usd_per_call == price.usd_per_call:
+            return old
+        price.pk = old.pk if old else None
+        price.save()
+        before, after = {"usd_per_call": old.usd_per_call} if old else None, {"usd_per_call": price.usd_per_call}
+        audit.record(actor=actor, action="tool_price.set", target=price.tool, before=before, after=after)
+    return price
+
+
+def delete_tool_price(*, actor: str, tool: str) -> None:
+    with ledger_lock():
+        price = ToolPrice.objects.filter(tool=tool).first() if storable(tool) == tool else None
+        if price is None:
+            raise Problem("not_found", f"There is no price for a tool named {tool!r}.")
+        price.delete()
+        audit.record(actor=actor, action="tool_price.delete", target=tool, before={"usd_per_call": price.usd_per_call})
+
+
+def create_provider(*, actor: str, values: Values, slug: str | None = None) -> Provider:
+    """The slug may come in `values`. `api_key` may be left out for a service that needs none."""
+    values = {"slug": slug, **values}
+    require(values, "slug", *PROVIDER_FIELDS)
+    provider = Provider(sealed_key=vault.encrypt(checked_key(values.get("api_key"))))
+    _assign_provider(provider, values, ("slug", *PROVIDER_FIELDS))
+    with ledger_lock():
+        if Provider.objects.filter(slug=provider.slug).exists():
+            taken = f"A provider named {provider.slug!r} already exists."
+            raise Problem("conflict", taken, errors={"slug": taken})
+        provider.save()
+        after = audit.snapshot(provider, PROVIDER_FIELDS)
+        audit.record(actor=actor, action="provider.create", target=provider.slug, after=after)
+    return provider
+
+
+def update_provider(*, actor: str, slug: str, values: Values) -> Provider:
+    """An empty `api_key` keeps the stored one."""
+    key = checked_key(values.get("api_key"))
+    with ledger_lock():
+        provider = get_provider(slug)
+        shown = audit.snapshot(provider, PROVIDER_FIELDS)
+        _assign_provider(provider, values, PROVIDER_FIELDS)
+        before, after = differences(shown, audit.snapshot(provider, PROVIDER_FIELDS))
+        if key:
+            provider.sealed_key = vault.encrypt(key)
+            after["api_key"] = "replaced"
+        elif urlsplit(shown["base_url"])[:2] != urlsplit(provider.base_url)[:2] and vault.decrypt(provider.sealed_key):
+            # Otherwise anyone who may edit a provider could have its key sent to a server of their own.
+            raise invalid({"api_key": "Enter the key again: the stored one is not sent to another host."})
+        if after:
+            provider.save()
+            audit.record(actor=actor, action="provider.update", target=slug, before=before, after=after)
+    return provider
+
+
+def delete_provider(*, actor: str, slug: str) -> None:
+    with ledger_lock():
+        provider = get_provider(slug)
+        provider.delete()
+        before = audit.snapshot(provider, PROVIDER_FIELDS)
+        audit.record(actor=actor, action="provider.delete", target=slug, before=before)
+
+
+def get_provider(slug: str) -> Provider:
+    provider = Provider.objects.filter(slug=storable(slug)).first()
+    if provider is None:
+        raise Problem("not_found", f"There is no provider named {slug!r}.")
+    return provider
+
+
+def _assign_provider(provider: Provider, values: Values, editable: tuple[str, ...]) -> None:
+    assign_scalars(provider, {name: value for name, value in values.items() if name != "api_key"}, editable)
+    provider.base_url = provider.base_url.strip().rstrip("/")
+    check_provider(provider)
+
+
+def _new_price(values: Values, now: datetime) -> Price:
+    price = Price(effective_from=now, source=Price.Source.OPERATOR.value)
+    assign_price(price, values, now)
+    require(vars(price), "model", "input_per_mtok", "output_per_mtok")
+    return price
+
+
+def _overriding(price: Price, now: datetime) -> Price | None:
+    """The operator's row in force for the same provider and model."""
+    return in_force(now).filter(source=Price.Source.OPERATOR, provider=price.provider, model=price.model).first()
+
+
+def _entry(actor: str, old: Price | None, price: Price, now: datetime) -> AuditEntry:
+    before = _shown(old) if old else None
+    return audit.entry(at=now, actor=actor, action="price.set", target=str(price), before=before, after=_shown(price))
+
+
+def _shown(price: Price) -> dict[str, Any]:
+    return {name: value for name in PRICE_FIELDS if (value := getattr(price, name)) is not None and value != {}}
