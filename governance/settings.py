@@ -1,23 +1,75 @@
 """Django's settings, from the environment. docs/configuration.md describes each variable."""
 
+import sys
+from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
+
+from governance import config, logs
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
 
-ROOT = Path(__file__).resolve().parent.parent
+# A wheel carries templates/ and static/ inside the package; a clone has them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
-SECRET_KEY = env.str("SPENDBRAKE_SECRET_KEY")
-PUBLIC_URL = env.str("SPENDBRAKE_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+DATA_DIR = config.data_dir()
+SECRET_KEY = config.secret_key()
+PUBLIC_URL = config.public_url()
+BROKER_URL = config.broker_url()  # None is PGMQ, in the ledger's own database.
+KEEP_DETAIL_DAYS = config.whole_number("SPENDBRAKE_KEEP_DETAIL_DAYS", 1, 36_500)  # None never prunes.
+DEMO = config.flag("SPENDBRAKE_DEMO")
+GRACE_S = config.grace_s()
+TRUSTED_PROXIES = config.trusted_proxies()
+
 DEBUG = False
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "testserver"]
-DATABASES = {"default": env.db("DATABASE_URL")}
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
+LOGGING = logs.configuration(
+    level=config.choice("SPENDBRAKE_LOG_LEVEL", ("debug", "info", "warning", "error"), "info").upper(),
+    as_json=not sys.stderr.isatty(),
+)
+
+DATABASE_URL = config.database_url()
+_given = config.database_parameters(DATABASE_URL)
+# The ledger's promises rest on these, so they override the server's defaults and the URL.
+_SESSION = r"-c synchronous_commit=on -c default_transaction_isolation=read\ committed -c jit=off"
+DATABASES = {
+    "default": {
+        "ENGINE": "governance.database",
+        "NAME": _given.pop("dbname"),
+        "USER": _given.pop("user", ""),
+        "PASSWORD": _given.pop("password", ""),
+        "HOST": _given.pop("host", ""),
+        "PORT": _given.pop("port", ""),
+        "OPTIONS": {
+            "application_name": "spendbrake",
+            "connect_timeout": 2,
+            "keepalives_idle": 5,
+            "keepalives_interval": 2,
+            "keepalives_count": 3,
+            "tcp_user_timeout": 10_000,
+            **_given,
+            "options": f"{_given.get('options', '')} {_SESSION}".strip(),
+            # Giving up after a second lets the next request try afresh, instead of waiting out a long back-off.
+            "pool": {"min_size": 1, "max_size": 12, "timeout": 2, "reconnect_timeout": 1, "max_idle": 60},
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+_email = config.email()
+EMAIL_CONFIGURED = bool(_email)
+EMAIL_HOST = _email.get("EMAIL_HOST", "")
+EMAIL_PORT = _email.get("EMAIL_PORT", 25)
+EMAIL_HOST_USER = _email.get("EMAIL_HOST_USER") or ""
+EMAIL_HOST_PASSWORD = _email.get("EMAIL_HOST_PASSWORD") or ""
+EMAIL_USE_TLS = _email.get("EMAIL_USE_TLS", False)
+EMAIL_USE_SSL = _email.get("EMAIL_USE_SSL", False)
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = config.email_from()
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -26,6 +78,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.postgres",
     "django.contrib.staticfiles",
+    "django.forms",
     "axes",
     "django_filters",
     "django_htmx",
@@ -43,10 +96,76 @@ INSTALLED_APPS = [
     "governance.launcher",
     "governance.demo",
 ]
-AUTH_USER_MODEL = "tenants.Person"
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "axes.middleware.AxesMiddleware",
+    "governance.console.middleware.ConsoleMiddleware",
+]
 ROOT_URLCONF = "governance.urls"
+APPEND_SLASH = False
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "governance.console.context.console",
+            ]
+        },
+    }
+]
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ROOT / "static"]
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True  # Files are served from where they lie, so there is no collectstatic step.
+
+AUTH_USER_MODEL = "tenants.Person"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_URL = "/sign-in"
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_USERNAME_FORM_FIELD = "username"  # What `authenticate` is given; the default would be the model's "email".
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=10)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+
+# Cookies are shared between the ports of a host, so Django's own names would clash with other apps.
+SESSION_COOKIE_NAME = "spendbrake_session"
+CSRF_COOKIE_NAME = "spendbrake_csrf"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+CSRF_FAILURE_VIEW = "governance.console.errors.csrf_failure"
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+ALLOWED_HOSTS = config.allowed_hosts()
+
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    # Probes and agents may reach a node directly, and would not follow a redirect with their key.
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$", r"^[^/]+/v1(/|$)"]
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    # HSTS for subdomains and for browsers' preload lists is the domain owner's decision, not ours.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["governance.api.access.BearerAuthentication"],

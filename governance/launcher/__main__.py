@@ -1,0 +1,3 @@
+from governance.launcher.cli import main
+
+main()

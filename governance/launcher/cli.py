@@ -1,0 +1,108 @@
+"""The `spendbrake` command: manage.py, with the database found or started for the commands that need it."""
+
+import difflib
+import os
+import runpy
+import sys
+from importlib.metadata import version
+
+import django
+import psycopg
+from django import db
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command, execute_from_command_line, get_commands, load_command_class
+from django.utils.module_loading import import_string
+
+from governance.launcher import database, secret
+from governance.launcher.errors import LaunchError
+from tenants.errors import Problem
+
+SETTINGS = "governance.settings"
+USAGE = """\
+usage: spendbrake COMMAND [options]
+
+  serve        Run the server, and a private PostgreSQL unless DATABASE_URL is set
+  demo         Run it on throw-away data, with simulated agents
+  create-key   Print a new API key
+  kill         Engage a kill switch; no web server is needed
+  unkill       Lift a kill switch
+  verify       Recompute every total from the entries
+  backup       Write the database and the secret key to one file
+  restore      Load a backup into an empty database
+  prune        Delete old detail, keeping the totals and the audit log
+
+`spendbrake COMMAND --help` describes one. `spendbrake help --all` adds Django's own, such as shell and check."""
+EARLY = {"serve", "demo", "backup", "restore"}
+CREATE_THE_DATABASE = {"create_key", "migrate", "prepare"}
+NAME_THE_DATABASE = {"kill", "unkill", "verify", "prune"}
+RUN_A_ROLE = {"supervise", "deliver"}
+NEED_NO_DATABASE = {"check", "diffsettings", "findstatic", "makemigrations", "sendtestemail", "spectacular"}
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS  # Whatever the shell has set for another project.
+    try:
+        dispatch(sys.argv[1:])
+    except (LaunchError, ImproperlyConfigured, Problem) as error:
+        sys.exit(f"spendbrake: {error}")
+    except (db.OperationalError, psycopg.OperationalError) as error:
+        cause = str(error).partition("\n")[0]
+        sys.exit(f"spendbrake: Cannot use {database.describe()}: {cause}")
+    except OSError as error:
+        if not error.filename:
+            raise
+        sys.exit(f"spendbrake: Cannot use {error.filename}: {error.strerror}.")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def dispatch(arguments: list[str]) -> None:
+    match arguments:
+        case [] | ["help" | "--help" | "-h"]:
+            print(USAGE)
+        case ["version" | "--version"]:
+            print(version("spendbrake-server"))
+        case ["help", option, *_] if option.startswith("-"):
+            execute_from_command_line(["spendbrake", "help"])
+        case ["help", name, *_]:
+            dispatch([name, "--help"])
+        case [name, *options]:
+            # A trial reading, so that a bad setting is reported before anything is created.
+            runpy.run_module(SETTINGS)
+            run(name.replace("-", "_"), options)
+
+
+def run(name: str, options: list[str]) -> None:
+    argv = ["spendbrake", name.replace("_", "-"), *options]
+    if name in EARLY:
+        load_command_class("governance.launcher", name).run_from_argv(argv)
+        return
+    asks_for_help = bool({"-h", "--help"} & set(options))
+    if name in CREATE_THE_DATABASE and not asks_for_help:
+        secret.ensure()
+    django.setup()
+    if name not in get_commands():
+        guess = difflib.get_close_matches(name, get_commands(), n=1)
+        hint = f"Did you mean {guess[0].replace('_', '-')}?" if guess else "See spendbrake --help."
+        raise LaunchError(f"There is no command {argv[1]!r}. {hint}")
+    command = load_command_class(get_commands()[name], name)
+    if asks_for_help or name in NEED_NO_DATABASE:
+        command.run_from_argv(argv)
+        return
+    with database.reached(create=name in CREATE_THE_DATABASE):
+        try:
+            _get_ready_for(name)
+            command.run_from_argv(argv)
+        finally:
+            database.drop_connections()
+
+
+def _get_ready_for(name: str) -> None:
+    if name in NAME_THE_DATABASE:
+        print(f"Using {database.describe()}.", file=sys.stderr)
+    if name == "create_key" and not database.is_installed():
+        call_command("prepare")
+    if name in NAME_THE_DATABASE | RUN_A_ROLE and not database.is_installed():
+        raise LaunchError("That database has not been set up. Check the settings, or run `spendbrake serve` first.")
+    if name in RUN_A_ROLE:
+        import_string("governance.launcher.installation.check_secret_key")()

@@ -1,0 +1,45 @@
+"""Brings the database up to this release. Import only after `django.setup()`."""
+
+import logging
+
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from governance import config
+from governance.launcher import database
+from governance.launcher.errors import LaunchError
+from governance.pricing.bundled import sync_bundled
+from tenants import vault
+from tenants.models import Installation
+
+logger = logging.getLogger(__name__)
+PREPARING_LOCK = 1396851020  # Beside the ledger lock's number.
+
+
+def prepare() -> None:
+    """Nodes that start together take turns, so the first does the work and the rest find it done."""
+    with database.connect() as turn:
+        turn.execute("SELECT pg_advisory_lock(%s)", [PREPARING_LOCK])
+        installed = database.is_installed()
+        if installed:
+            check_secret_key()
+        executor = MigrationExecutor(connection)
+        if plan := executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            logger.info("Migrating the database", extra={"migrations": len(plan)})
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        sync_bundled()
+        if not installed:
+            Installation.objects.create(secret_fingerprint=_fingerprint())
+
+
+def check_secret_key() -> None:
+    if not config.secret_key() or Installation.objects.exclude(secret_fingerprint=_fingerprint()).exists():
+        raise LaunchError(
+            "This database was set up with another secret key. Set SPENDBRAKE_SECRET_KEY to the first node's key, "
+            "which is in the file secret-key in its data folder and in every backup."
+        )
+
+
+def _fingerprint() -> str:
+    return vault.derived_key("fingerprint").hex()
