@@ -1,9 +1,159 @@
-"""The people who sign in to the console."""
+"""The people who sign in to the console, and the one-time links that let them in. A link is returned as a path."""
 
-from tenants import vault
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
+from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.tokens import default_token_generator as tokens
+from django.core.exceptions import ValidationError
+from django.db import connection, transaction
+from django.utils.crypto import constant_time_compare
+
+from tenants import audit, vault
+from tenants.editing import assign
+from tenants.errors import Problem, invalid
+from tenants.fields import storable
 from tenants.models import Person
+
+DEMO_EMAIL = "demo@example.com"
 
 
 def setup_link() -> str | None:
     """The path at which the first admin is made. It is the same on every node, and dead once anyone exists."""
     return None if Person.objects.exists() else f"/setup/{vault.derived_key('set-up link').hex()}"
+
+
+def check_setup_token(token: str) -> None:
+    link = setup_link()
+    if link is None:
+        raise Problem("not_found", "Spendbrake is already set up. Sign in instead.")
+    if not constant_time_compare(link, f"/setup/{token}"):
+        raise Problem("not_found", "This is not the set-up link. Copy the whole of it from the server's output.")
+
+
+def set_up(*, token: str, email: str, password: str) -> Person:
+    person = _new_person(email, Person.Role.ADMIN.value)
+    _assign_password(person, password)
+    with _one_at_a_time():
+        check_setup_token(token)
+        person.save()
+        audit.record(actor=person.email, action="person.create", target=person.email, after={"role": person.role})
+    return person
+
+
+def demo_link() -> str:
+    """Signs its holder in as an admin, and only while `settings.DEMO` is on."""
+    return f"/sign-in/demo/{vault.derived_key('demo link').hex()[:32]}"
+
+
+def demo_admin(*, token: str) -> Person:
+    if not (settings.DEMO and constant_time_compare(demo_link(), f"/sign-in/demo/{token}")):
+        raise Problem("not_found", "This link belongs to a demo that is no longer running.")
+    return Person.objects.get_or_create(email=DEMO_EMAIL, defaults={"role": Person.Role.ADMIN})[0]
+
+
+def invite(*, actor: str, email: str, role: str) -> str:
+    person = _new_person(email, role)
+    person.set_unusable_password()
+    with _one_at_a_time():
+        if Person.objects.filter(email=person.email).exists():
+            raise invalid({"email": f"{person.email} already has an account."})
+        person.save()
+        audit.record(actor=actor, action="person.invite", target=person.email, after={"role": role})
+    return _password_link(person)
+
+
+def reset_password(*, actor: str, email: str) -> str:
+    """Their password, their sessions and any earlier link stop working at once."""
+    with _one_at_a_time():
+        person = _by_email(email)
+        person.set_unusable_password()
+        person.save(update_fields=["password"])
+        audit.record(actor=actor, action="person.reset", target=person.email)
+    return _password_link(person)
+
+
+def holder_of_link(person_id: int, token: str) -> Person:
+    person = Person.objects.filter(pk=person_id).first()
+    if person is None or not tokens.check_token(person, token):
+        raise Problem("not_found", "This link has been used, replaced or has expired. Ask an admin for a new one.")
+    return person
+
+
+def choose_password(*, person_id: int, token: str, password: str) -> Person:
+    with _one_at_a_time():
+        person = holder_of_link(person_id, token)
+        set_password(person=person, password=password)
+    return person
+
+
+def set_password(*, person: Person, password: str) -> None:
+    _assign_password(person, password)
+    with transaction.atomic():
+        person.save(update_fields=["password"])
+        audit.record(actor=person.email, action="person.password", target=person.email)
+
+
+def change_role(*, actor: str, email: str, role: str, was: str | None = None) -> None:
+    """`was` is the role that a form showed."""
+    with _one_at_a_time():
+        person = _by_email(email)
+        before = person.role
+        if was not in (None, before):
+            raise Problem("conflict", f"Someone else changed this role to {before} after you opened the page.")
+        if role != before:
+            _keep_an_admin(person)
+            assign(person, {"role": role}, ("role",))
+            person.save(update_fields=["role"])
+            audit.record(actor=actor, action="person.role", target=email, before={"role": before}, after={"role": role})
+
+
+def remove(*, actor: str, email: str) -> None:
+    with _one_at_a_time():
+        person = _by_email(email)
+        _keep_an_admin(person)
+        person.delete()
+        audit.record(actor=actor, action="person.remove", target=person.email, before={"role": person.role})
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    """Two admins who demote each other must not both succeed. Agents need not wait, so it is not the ledger lock."""
+    with transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute(f"LOCK TABLE {Person._meta.db_table} IN SHARE ROW EXCLUSIVE MODE")
+        yield
+
+
+def _keep_an_admin(leaving: Person) -> None:
+    # An admin who has yet to follow their link cannot sign in, so they do not count.
+    admins = Person.objects.filter(role=Person.Role.ADMIN).exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    if leaving.role == Person.Role.ADMIN and not admins.exclude(pk=leaving.pk).exists():
+        raise Problem("conflict", f"{leaving.email} is the last admin. Make someone else an admin first.")
+
+
+def _new_person(email: str, role: str) -> Person:
+    person = Person()
+    assign(person, {"email": email.strip().lower(), "role": role}, ("email", "role"))
+    return person
+
+
+def _by_email(email: str) -> Person:
+    person = Person.objects.filter(email=storable(email).strip().lower()).first()
+    if person is None:
+        raise Problem("not_found", f"Nobody has the email {email!r}.")
+    return person
+
+
+def _assign_password(person: Person, password: str) -> None:
+    try:
+        validate_password(password, person)
+    except ValidationError as error:
+        raise invalid({"password": " ".join(error.messages)}) from None
+    person.set_password(password)
+
+
+def _password_link(person: Person) -> str:
+    return f"/password/{person.pk}/{tokens.make_token(person)}"

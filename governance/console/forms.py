@@ -1,0 +1,70 @@
+"""What the console's forms share. Forms parse; services validate."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, QueryDict
+
+from tenants.errors import Problem
+from tenants.money import MAX_USD, plain
+
+# A lone comma, as in 1,200, is a decimal comma to half the world, so it does not count.
+GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+\.\d*|[1-9]\d{0,2}(,\d{3}){2,}")
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    """The data to bind a form to: none for a GET."""
+    return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def problems_on(form: forms.BaseForm) -> Iterator[None]:
+    """Show a service's Problem on the form, beside the fields that it names, and carry on after the block."""
+    try:
+        yield
+    except Problem as problem:
+        if problem.code == "unavailable":
+            raise
+        named = problem.code.removeprefix("unknown_")
+        for name, text in (problem.extra.get("errors") or {named: problem.detail}).items():
+            shown = name in form.fields and not form[name].is_hidden
+            form.add_error(name if shown else None, text)
+
+
+class MoneyInput(forms.TextInput):
+    template_name = "console/parts/money_input.html"
+
+
+class Dollars(forms.DecimalField):
+    """An amount, typed with or without its dollar sign."""
+
+    widget = MoneyInput(attrs={"inputmode": "decimal", "autocomplete": "off"})
+    default_error_messages = {"invalid": "Enter an amount with a decimal point and no commas, such as 1200.50."}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"min_value": 0, "max_value": MAX_USD, "decimal_places": 12, **options})
+
+    def prepare_value(self, value: Any) -> Any:
+        return plain(value) if isinstance(value, Decimal) else value
+
+    def to_python(self, value: Any) -> Decimal | None:
+        if isinstance(value, str):
+            value = value.strip().removeprefix("$")
+            value = value.replace(",", "") if GROUPED.fullmatch(value) else value
+        return super().to_python(value)
+
+
+class Search(forms.CharField):
+    def __init__(self, placeholder: str) -> None:
+        widget = forms.SearchInput(attrs={"placeholder": placeholder, "autocomplete": "off"})
+        super().__init__(label="Search", required=False, max_length=200, widget=widget)
+
+
+class VersionedForm(forms.Form):
+    """Pass `version` on to the service, which refuses the change if the row has moved on since."""
+
+    version = forms.IntegerField(widget=forms.HiddenInput)

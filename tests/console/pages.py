@@ -1,0 +1,25 @@
+"""Helpers for tests that read the console through Django's test client."""
+
+import html
+
+from django.test import Client
+from django.utils.html import strip_tags
+
+from tenants.models import Person
+
+PASSWORD = "correct horse battery"
+
+
+def signed_in(role, email=None):
+    """A client for ROLE@example.com."""
+    person = Person(email=email or f"{role}@example.com", role=role)
+    person.set_password(PASSWORD)
+    person.save()
+    client = Client()
+    client.force_login(person, "django.contrib.auth.backends.ModelBackend")
+    return client
+
+
+def text_of(response):
+    """What a person reads on the page, with single spaces."""
+    return " ".join(html.unescape(strip_tags(response.text)).split())
