@@ -39,6 +39,13 @@ class Schema(AutoSchema):
                 operation["responses"].setdefault(status, {"description": text, "content": content})
         return operation
 
+    def _map_serializer_field(self, field: Any, direction: Direction, bypass_extensions: bool = False) -> Any:
+        schema = super()._map_serializer_field(field, direction, bypass_extensions)  # type: ignore[no-untyped-call]
+        # "Anything or null" comes out as a oneOf, which null would match twice.
+        if schema and {} in schema.get("oneOf", ()):
+            del schema["oneOf"]
+        return schema
+
     def _map_basic_serializer(self, serializer: Any, direction: Direction) -> Any:
         schema = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
         return {**schema, "additionalProperties": False} if direction == "request" else schema

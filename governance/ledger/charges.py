@@ -114,8 +114,10 @@ def _keep_pace(run: RunState, feature: Limits, hold: HoldState, now: datetime) -
     """Feed the rate rules. Acting on them is the supervisor's job."""
     if run.state != "running" or hold.generation != run.generation or run.false_positive or not hold.paced_tokens:
         return
-    before, call = run.streaks or {}, (hold.created_at.timestamp(), now.timestamp(), hold.paced_tokens)
-    streaks = {rule.reason: pace.advance(before.get(rule.reason), rule, *call) for rule in limits.rate_rules(feature)}
+    call = (hold.created_at.timestamp(), now.timestamp(), hold.paced_tokens)
+    streaks = {
+        rule.key: pace.advance((run.streaks or {}).get(rule.key), rule, *call) for rule in limits.rate_rules(feature)
+    }
     due = [streak.trips_at for streak in streaks.values() if streak.trips_at is not None]
     reported = run.observed and feature.rate_mode == "observe"
     run.streaks, run.trips_at = streaks or None, datetime.fromtimestamp(min(due), UTC) if due and not reported else None

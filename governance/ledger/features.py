@@ -41,7 +41,7 @@ def update_feature(
         before, after = differences(old, audit.snapshot(feature, FEATURE_FIELDS))
         if after:
             feature.version += 1
-            feature.learned_at = None  # The peaks depend on the sustain times, so the supervisor learns again.
+            feature.learned_at = None  # What was learned depends on the rate rules, so the supervisor learns again.
             feature.save(update_fields=[*after, "version", "learned_at"])
             audit.record(actor=actor, action="feature.update", target=slug, reason=reason, before=before, after=after)
     return feature

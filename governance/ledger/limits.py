@@ -34,7 +34,7 @@ FEATURE_FIELDS = (
     "slow_burn_sustain_s",
     "rate_mode",
 )
-PEAK_MARGIN = 1.2  # How far a learned threshold stays above the fastest honest run.
+PEAK_MARGIN = 1.2  # How far a learned rule stays clear of what honest runs reach.
 
 
 def of_feature(feature: Feature) -> Limits:
@@ -75,15 +75,19 @@ def rate_rules(limits: Limits) -> list[Rule]:
     normal = normal_rate(limits)
     if not normal:
         return []
-    learned = limits.normal_tokens_per_s is None
-    return [
-        Rule(reason, max(multiple * normal, PEAK_MARGIN * peak if learned and peak else 0), sustain_s)
-        for reason, multiple, sustain_s, peak in (
-            ("token_rate", limits.rate_multiple, limits.rate_sustain_s, limits.learned_fast_peak),
-            ("slow_burn", limits.slow_burn_multiple, limits.slow_burn_sustain_s, limits.learned_slow_peak),
-        )
-        if multiple is not None
-    ]
+    margin = PEAK_MARGIN if limits.normal_tokens_per_s is None else 0  # What is set by hand is taken at its word.
+    rules = []
+    if limits.rate_multiple is not None:
+        threshold = max(limits.rate_multiple * normal, margin * (limits.learned_fast_peak or 0))
+        rules.append(Rule("token_rate", threshold, limits.rate_sustain_s))
+    if limits.slow_burn_multiple is not None:
+        burning, honest = limits.slow_burn_multiple * normal, margin * (limits.learned_slow_peak or 0)
+        rules.append(Rule("slow_burn", max(burning, honest), limits.slow_burn_sustain_s))
+        if honest > burning:
+            # Long honest runs are as fast as a slow runaway here, and differ from it only in that they end.
+            longest_s = max(round(margin * (limits.learned_burn_s or 0)), limits.slow_burn_sustain_s)
+            rules.append(Rule("slow_burn", burning, longest_s, outlasting=True))
+    return rules
 
 
 def _typed(stored: Overrides | None) -> dict[str, Any]:

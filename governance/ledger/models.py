@@ -48,10 +48,11 @@ class Feature(models.Model):
     slow_burn_multiple = models.FloatField(default=1.5, null=True, blank=True, validators=between(1, 1e6))
     slow_burn_sustain_s = models.PositiveIntegerField(default=300, validators=between(1, DAY_S))
     rate_mode = models.CharField(max_length=10, choices=RateMode, default=RateMode.ENFORCE.value)
-    # What the supervisor learned from finished runs: their usual rate, and the most that any kept up.
+    # What the supervisor learned from finished runs: their usual rate, how high they go, and for how long.
     learned_tokens_per_s = models.FloatField(null=True)
     learned_fast_peak = models.FloatField(null=True)
     learned_slow_peak = models.FloatField(null=True)
+    learned_burn_s = models.FloatField(null=True)
     learned_runs = models.PositiveIntegerField(default=0)
     learned_at = models.DateTimeField(null=True)
     version = models.PositiveIntegerField(default=1)

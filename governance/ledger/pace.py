@@ -15,6 +15,11 @@ class Rule(NamedTuple):
     reason: str  # token_rate or slow_burn
     tokens_per_s: float
     sustain_s: float
+    outlasting: bool = False  # The slow-burn rule's second form, for a run that outlasts every honest one.
+
+    @property
+    def key(self) -> str:
+        return "outlasting" if self.outlasting else self.reason
 
 
 class Streak(Struct, array_like=True):

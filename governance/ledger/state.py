@@ -76,6 +76,7 @@ class Limits(Struct):
     learned_tokens_per_s: float | None
     learned_fast_peak: float | None
     learned_slow_peak: float | None
+    learned_burn_s: float | None
 
 
 class RunState(Struct, omit_defaults=True):

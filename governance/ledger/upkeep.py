@@ -60,7 +60,7 @@ def _review_rate(books: Books, run: RunState, applying: Limits) -> None:
     run.trips_at = None
     books.save_run(run)
     for rule in limits.rate_rules(applying):
-        streak = (run.streaks or {}).get(rule.reason)
+        streak = (run.streaks or {}).get(rule.key)
         # The threshold may have been raised since the streak was counted.
         due = streak and streak.trips_at is not None and streak.trips_at <= books.now.timestamp() + 1e-3
         if streak and due and streak.tokens_per_s > rule.tokens_per_s:

@@ -1,17 +1,22 @@
 """Learning a feature's normal token rate, and the most that its honest runs keep up."""
 
+import heapq
+import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from governance.ledger import pace
-from governance.ledger.limits import PEAK_MARGIN
 from governance.ledger.models import Feature, Run
 from governance.supervisor import history
 from tenants import clock
 
 MIN_RUNS = 20
+TAIL_RUNS = 10  # The most extreme runs, from whose spread the rest of the tail is judged.
+RARITY = 1000  # A learned bound is one that an honest run is expected to reach once in so many.
+STEP = 1.05
+DEPENDS_ON = ("rate_sustain_s", "slow_burn_sustain_s", "slow_burn_multiple")
 Calls = list[tuple[float, float, int]]
 
 
@@ -19,25 +24,37 @@ class Learned(NamedTuple):
     learned_tokens_per_s: float
     learned_fast_peak: float
     learned_slow_peak: float
+    learned_burn_s: float
 
 
-def learn(runs: Sequence[Calls], rate_sustain_s: int, slow_burn_sustain_s: int) -> Learned:
-    normal = statistics.median(map(rate_of, runs))
-    return Learned(normal, _peak(runs, normal, rate_sustain_s), _peak(runs, normal, slow_burn_sustain_s))
+def learn(runs: Sequence[Calls], feature: Feature) -> Learned:
+    normal = sum(call[2] for calls in runs for call in calls) / sum(map(_seconds, runs))
+    fast = _bound(runs, lambda rate: pace.Rule("token_rate", rate, feature.rate_sustain_s), normal)
+    slow = fast  # Until enough runs have lasted that long to say what a long one is like.
+    if sum(_seconds(calls) >= feature.slow_burn_sustain_s for calls in runs) >= TAIL_RUNS:
+        slow = _bound(runs, lambda rate: pace.Rule("slow_burn", rate, feature.slow_burn_sustain_s), normal)
+    burning = normal * (feature.slow_burn_multiple or 1)
+    return Learned(normal, fast, slow, _bound(runs, lambda seconds: pace.Rule("slow_burn", burning, seconds), 5))
 
 
-def rate_of(calls: Calls) -> float:
-    """Tokens a second, from the first call's start to the last one's end."""
-    return sum(call[2] for call in calls) / max(calls[-1][1] - min(call[0] for call in calls), 1)
+def _seconds(calls: Calls) -> float:
+    return max(calls[-1][1] - min(call[0] for call in calls), 1)
 
 
-def _peak(runs: Sequence[Calls], normal: float, sustain_s: int) -> float:
-    """The lowest threshold, in steps of 5%, under which the real rule would have stopped none of these runs."""
-    peak = normal / PEAK_MARGIN
+def _bound(runs: Sequence[Calls], rule_at: Callable[[float], pace.Rule], least: float) -> float:
+    """A setting of the real rule that stops none of these runs, nor, going by their tail, many more like them."""
+    top = [least] * (min(TAIL_RUNS, len(runs) // 4) + 2)
     for calls in runs:
-        while pace.first_trip(calls, pace.Rule("", peak, sustain_s), ended=float("inf")):
-            peak *= 1.05
-    return peak
+        reach = top[0]
+        while pace.first_trip(calls, rule_at(reach), ended=math.inf):
+            reach *= STEP
+        heapq.heappushpop(top, reach)
+    base, *tail = sorted(top)
+    heaviness = statistics.fmean(math.log(reach / base) for reach in tail)  # Hill's estimator.
+    unseen = max(RARITY / len(runs), 1)
+    # A few runs judge a tail poorly, so the estimate may lead the most extreme of them only so far.
+    expected: float = min(base * (unseen * len(tail)) ** heaviness, tail[-1] * unseen ** (1 / 3))
+    return max(expected, tail[-1])
 
 
 def learn_due() -> None:
@@ -58,10 +75,15 @@ def _is_due(feature: Feature, now: datetime) -> bool:
 
 
 def learn_feature(feature: Feature, now: datetime) -> None:
-    sample = history.with_holds(list(history.honest_runs(feature.slug)[: history.MAX_RUNS]))
-    runs = [calls for past in sample if (calls := past.calls())]
-    enough = len(runs) >= MIN_RUNS or sum(past.run.steps for past in sample) >= history.MAX_STEPS
-    found = learn(runs, feature.rate_sustain_s, feature.slow_burn_sustain_s)._asdict() if runs and enough else {}
+    runs, learned = from_history(feature)
     # An edit in the meantime has asked for another round, which must not be forgotten.
     unchanged = Feature.objects.filter(slug=feature.slug, version=feature.version)
-    unchanged.update(learned_runs=len(runs), learned_at=now, **found)
+    unchanged.update(learned_runs=runs, learned_at=now, **(learned._asdict() if learned else {}))
+
+
+def from_history(feature: Feature) -> tuple[int, Learned | None]:
+    """How many recent honest runs there are and, if they are enough, what they teach."""
+    sample = history.with_holds(list(history.honest_runs(feature.slug)[: history.MAX_RUNS]))
+    runs = [calls for past in sample if (calls := past.calls())]
+    enough = len(runs) >= MIN_RUNS or sum(map(len, runs)) >= history.MAX_STEPS
+    return len(runs), learn(runs, feature) if enough else None

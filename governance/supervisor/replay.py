@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from governance.ledger import limits, pace, refusals, rules, transitions
 from governance.ledger.features import set_limits
 from governance.ledger.models import Feature, Run
@@ -40,12 +42,10 @@ def replay(feature: Feature, proposed: Mapping[str, Any], *, most_runs: int = MA
     newest = (feature.runs.filter(state=state).order_by("-id")[:most_runs] for state in Run.State.values)
     runs = sorted((run for some in newest for run in some), key=lambda run: run.id, reverse=True)[:most_runs]
     sample = history.with_holds(runs)
-    sustains = (trial.rate_sustain_s, trial.slow_burn_sustain_s)
-    if trial.learned_tokens_per_s and sustains != (feature.rate_sustain_s, feature.slow_burn_sustain_s):
-        honest = history.with_holds(list(history.honest_runs(feature.slug)[: history.MAX_RUNS]))
-        if calls := [calls for past in honest if (calls := past.calls())]:
-            _, trial.learned_fast_peak, trial.learned_slow_peak = learning.learn(calls, *sustains)
     applying = limits.of_feature(trial)
+    relearn = any(getattr(trial, name) != getattr(feature, name) for name in learning.DEPENDS_ON)
+    if relearn and (learned := learning.from_history(trial)[1]):
+        applying = structs.replace(applying, **learned._asdict())
     return Replay(len(sample), [found for past in sample if (found := _would_stop(past, applying))])
 
 

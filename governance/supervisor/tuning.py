@@ -64,6 +64,8 @@ def _rate_notices(feature: Feature) -> dict[str, str]:
     """A rate rule never fires if a run at its threshold meets a fixed limit first."""
     notices = {}
     for rule in limits.rate_rules(limits.of_feature(feature)):
+        if rule.outlasting:
+            continue
         name = "rate_multiple" if rule.reason == "token_rate" else "slow_burn_multiple"
         needed = rule.tokens_per_s * rule.sustain_s
         if feature.deadline_s is not None and rule.sustain_s >= feature.deadline_s:

@@ -260,6 +260,7 @@ class Migration(migrations.Migration):
                 ("learned_tokens_per_s", models.FloatField(null=True)),
                 ("learned_fast_peak", models.FloatField(null=True)),
                 ("learned_slow_peak", models.FloatField(null=True)),
+                ("learned_burn_s", models.FloatField(null=True)),
                 ("learned_runs", models.PositiveIntegerField(default=0)),
                 ("learned_at", models.DateTimeField(null=True)),
                 ("version", models.PositiveIntegerField(default=1)),

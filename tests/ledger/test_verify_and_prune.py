@@ -1,0 +1,55 @@
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.utils import timezone
+
+from governance.ledger.models import Checkpoint, Hold, Run
+from governance.ledger.pruning import prune
+from tests.support.ledger import model_call, usage
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        ("UPDATE ledger_daytotal SET spent_usd = spent_usd + 1e-12 WHERE scope = 'acme'", "day acme 2026-06-01"),
+        ("DELETE FROM ledger_daytotal WHERE scope = '*'", "day global"),
+        ("UPDATE ledger_usagetotal SET calls = 2", "usage acme"),
+        ("UPDATE ledger_quartertotal SET spent_usd = 0", "quarter hour"),
+        ("UPDATE ledger_run SET held_usd = 0", "held_usd is 0"),
+        ("DELETE FROM ledger_hold WHERE state = 'settled'", "spent_usd is 0.006"),
+    ],
+)
+def test_verify_names_a_total_that_disagrees_with_the_entries_and_exits_with_one(admin, capsys, damage, named):
+    agent = admin.agent()
+    agent.settle(agent.reserve(**model_call()), **usage())
+    agent.reserve(usd="1")
+    with pytest.raises(SystemExit, match="1"), transaction.atomic():
+        connection.cursor().execute(damage)
+        call_command("verify")
+    assert named in capsys.readouterr().out
+
+
+def test_pruning_keeps_totals_the_audit_log_and_all_that_is_unfinished(admin, clock):
+    clock.set(timezone.now())
+    finished = admin.agent()
+    stopped, unsettled = admin.start(), admin.start()
+    for agent in (finished, stopped):
+        agent.settle(agent.reserve(**model_call()), **usage())
+        agent.ok("PUT", f"{agent.path}/checkpoint", {"data": 1})
+    unsettled.reserve(usd="2")
+    for path in (f"{finished.path}/finish", f"{stopped.path}/stop", f"{unsettled.path}/finish"):
+        admin.ok("POST", path)
+    plain = admin.reserve(tenant="acme", usd="1")
+    admin.settle(plain, usd="1")
+    admin.ok("POST", f"/reservations/{plain['id']}/correct", {"usd": "0.50", "reason": "Refund"})
+    before = (admin.days(), admin.get("/usage?group_by=tenant,model"), admin.get("/audit")["results"])
+
+    clock.set(timezone.now() + timedelta(days=29))
+    assert prune(actor="test", keep_days=30) == (0, 0)
+    clock.advance(2 * 86_400)
+    assert prune(actor="test", keep_days=30) == (2, 1)
+    assert (admin.days(), admin.get("/usage?group_by=tenant,model"), admin.get("/audit")["results"][1:]) == before
+    assert {str(run.id) for run in Run.objects.all()} == {stopped.id, unsettled.id}
+    assert (Hold.objects.count(), Checkpoint.objects.count()) == (2, 1)
