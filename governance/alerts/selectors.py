@@ -1,0 +1,52 @@
+"""Reading alerts and deliveries, with the filters that the API and the console share."""
+
+import django_filters as filters
+from django.db.models import Prefetch, Q, QuerySet
+
+from governance.alerts.models import Channel, Delivery
+from governance.ledger.models import Alert
+
+# A resumable run is news for a backend. It asks nothing of a person.
+OPEN = Q(acknowledged_at=None) & ~Q(kind=Alert.Kind.RUN_RESUMABLE)
+
+
+def alerts() -> QuerySet[Alert]:
+    """Newest first, and ready for `wording.summarize`."""
+    return Alert.objects.select_related("tenant").order_by("-id")
+
+
+def open_alerts() -> QuerySet[Alert]:
+    """Those that nobody has acknowledged."""
+    return alerts().filter(OPEN)
+
+
+def alerts_with_deliveries() -> QuerySet[Alert]:
+    return alerts().prefetch_related(Prefetch("deliveries", Delivery.objects.select_related("channel").order_by("id")))
+
+
+def deliveries() -> QuerySet[Delivery]:
+    return Delivery.objects.select_related("channel", "alert__tenant").order_by("-id")
+
+
+def failed_deliveries() -> QuerySet[Delivery]:
+    return deliveries().filter(state=Delivery.State.FAILED)
+
+
+class AlertFilter(filters.FilterSet):
+    state = filters.ChoiceFilter(choices=[("open", "Open"), ("acknowledged", "Acknowledged")], method="in_state")
+    kind = filters.ChoiceFilter(choices=Alert.Kind.choices)
+    tenant = filters.CharFilter("tenant_id")
+
+    def in_state(self, rows: QuerySet[Alert], _name: str, state: str) -> QuerySet[Alert]:
+        return rows.filter(OPEN if state == "open" else ~OPEN)
+
+
+class ChannelFilter(filters.FilterSet):
+    kind = filters.ChoiceFilter(choices=Channel.Kind.choices)
+    tenant = filters.CharFilter("tenant_id")
+
+
+class DeliveryFilter(filters.FilterSet):
+    state = filters.ChoiceFilter(choices=Delivery.State.choices)
+    channel = filters.NumberFilter("channel_id")
+    alert = filters.NumberFilter("alert_id")

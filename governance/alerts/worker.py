@@ -1,0 +1,62 @@
+"""The Celery worker and its beat, as threads of one process."""
+
+import logging
+import signal
+from typing import Any
+
+import kombu.exceptions
+from celery import beat, bootsteps
+from celery.worker import state
+from django.db import InterfaceError, OperationalError
+
+from governance.alerts import sending, tasks
+from governance.celery import SWEEP_EVERY_S, app
+
+logger = logging.getLogger(__name__)
+
+
+class InPlace(beat.Scheduler):
+    """Runs each task itself. Sweeps sent through the broker would pile up there, and keep an idle database busy."""
+
+    producer = None
+    _away = False
+
+    def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+        try:
+            app.tasks[entry.task]()
+            self._away = False
+        except (OperationalError, InterfaceError, kombu.exceptions.OperationalError) as error:
+            if not self._away:
+                logger.warning("Alerts are waiting for the database or the broker: %s", error)
+            self._away = True
+        except Exception:
+            logger.exception("A sweep failed")
+
+
+class NoteConsuming(bootsteps.StartStopStep):
+    """Celery stops and starts its consumer's steps as it loses and regains the broker."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, parent: Any) -> None:
+        tasks.consuming.set()
+
+    def stop(self, parent: Any) -> None:
+        tasks.consuming.clear()
+
+
+def work() -> None:
+    """Until SIGTERM or SIGINT. Sends under way are then finished and recorded."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, _stop)
+    app.steps["consumer"].add(NoteConsuming)
+    worker = app.WorkController(
+        pool_cls="threads", concurrency=tasks.THREADS, without_mingle=True, without_gossip=True, without_heartbeat=True
+    )
+    beat.EmbeddedService(app, thread=True, scheduler_cls=InPlace, max_interval=SWEEP_EVERY_S).start()
+    worker.start()
+
+
+def _stop(*_: object) -> None:
+    sending.stopping.set()
+    state.should_stop = 0  # The exit code.
