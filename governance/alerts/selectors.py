@@ -1,8 +1,12 @@
 """Reading alerts and deliveries, with the filters that the API and the console share."""
 
+from datetime import datetime
+from typing import NamedTuple
+
 import django_filters as filters
 from django.db.models import Prefetch, Q, QuerySet
 
+from governance.alerts.kinds import KINDS
 from governance.alerts.models import Channel, Delivery
 from governance.ledger.models import Alert
 
@@ -32,10 +36,24 @@ def failed_deliveries() -> QuerySet[Delivery]:
     return deliveries().filter(state=Delivery.State.FAILED)
 
 
+class Result(NamedTuple):
+    ok: bool
+    detail: str
+    at: datetime | None
+
+
+def last_result(channel: Channel) -> Result | None:
+    """None for a channel that is yet to be tried. One that cannot work says so from the start."""
+    if error := KINDS[channel.kind].obstacle() or channel.error:
+        return Result(False, error, channel.tried_at)
+    return Result(True, "Delivered.", channel.tried_at) if channel.tried_at else None
+
+
 class AlertFilter(filters.FilterSet):
     state = filters.ChoiceFilter(choices=[("open", "Open"), ("acknowledged", "Acknowledged")], method="in_state")
     kind = filters.ChoiceFilter(choices=Alert.Kind.choices)
     tenant = filters.CharFilter("tenant_id")
+    up_to = filters.NumberFilter("id", "lte", help_text="Only alerts with this id or a lower one.")
 
     def in_state(self, rows: QuerySet[Alert], _name: str, state: str) -> QuerySet[Alert]:
         return rows.filter(OPEN if state == "open" else ~OPEN)

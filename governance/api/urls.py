@@ -5,6 +5,8 @@ from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from governance.api import (
+    alerts,
+    channels,
     decisions,
     features,
     flags,
@@ -72,6 +74,16 @@ urlpatterns: list[URLPattern] = [
     path("api/v1/providers/<name:slug>", providers.ProviderView.as_view()),
     path("api/v1/keys", keys.KeysView.as_view()),
     path("api/v1/keys/<int:id>", keys.KeyView.as_view()),
+    path("api/v1/alerts", alerts.AlertsView.as_view()),
+    path("api/v1/alerts/acknowledge", alerts.AcknowledgeAllView.as_view()),
+    path("api/v1/alerts/<int:id>", alerts.AlertView.as_view()),
+    path("api/v1/alerts/<int:id>/acknowledge", alerts.AcknowledgeView.as_view()),
+    path("api/v1/deliveries", alerts.DeliveriesView.as_view()),
+    path("api/v1/deliveries/retry", alerts.RetryAllView.as_view()),
+    path("api/v1/deliveries/<int:id>/retry", alerts.RetryView.as_view()),
+    path("api/v1/channels", channels.ChannelsView.as_view()),
+    path("api/v1/channels/<int:id>", channels.ChannelView.as_view()),
+    path("api/v1/channels/<int:id>/test", channels.ChannelTestView.as_view()),
     path("api/v1/usage", reports.UsageView.as_view()),
     path("api/v1/audit", reports.AuditView.as_view()),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="schema"),

@@ -1,0 +1,100 @@
+"""What people do with channels, alerts and failed deliveries."""
+
+import time
+from functools import partial
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from governance.alerts import leases, messages, selectors, sending
+from governance.alerts.kinds import KINDS
+from governance.alerts.models import Channel, Delivery
+from governance.ledger.models import Alert
+from tenants import audit, clock, vault
+from tenants.editing import assign, check_text
+from tenants.errors import Problem, invalid, unknown
+from tenants.models import Tenant
+
+AUDITED = ("kind", "tenant_id", "name", "hint")
+MAX_TARGET = 2000
+WAIT_FOR_TURN_S = 3
+# The ledger's insert of a once-only alert waits for any transaction that has changed its twin, so these stay short.
+ACKNOWLEDGED_AT_ONCE = 2000
+
+
+@transaction.atomic
+def create_channel(
+    *, actor: str, kind: str, target: str, tenant: str | None = None, name: str = ""
+) -> tuple[Channel, str | None]:
+    """Also returns a webhook's signing secret, which is never shown again."""
+    channel, target = Channel(tenant_id=tenant, created_at=clock.now()), target.strip()
+    assign(channel, {"kind": kind, "name": name}, ("kind", "name"))
+    check_text(target=target, tenant=tenant)
+    if len(target) > MAX_TARGET:
+        raise invalid({"target": f"Use at most {MAX_TARGET:,} characters."})
+    if tenant is not None and not Tenant.objects.filter(slug=tenant).exists():
+        raise unknown("tenant", tenant)
+    channel.hint, secret = KINDS[kind].hint(target), KINDS[kind].new_secret()
+    channel.sealed_target, channel.sealed_secret = vault.encrypt(target), secret and vault.encrypt(secret)
+    channel.save()
+    audit.record(actor=actor, action="channel.create", target=str(channel.pk), after=audit.snapshot(channel, AUDITED))
+    return channel, secret
+
+
+@transaction.atomic
+def remove_channel(*, actor: str, channel_id: int) -> None:
+    """Its deliveries go with it. The alerts stay."""
+    channel = _channel(Channel.objects.select_for_update(), channel_id)
+    audit.record(actor=actor, action="channel.delete", target=str(channel_id), before=audit.snapshot(channel, AUDITED))
+    channel.delete()
+
+
+def test_channel(*, actor: str, channel_id: int) -> Channel:
+    """Sends a message at once, in its turn with the workers. The channel that is returned has the result."""
+    _channel(Channel.objects.all(), channel_id)
+    give_up_at = time.monotonic() + WAIT_FOR_TURN_S
+    with leases.new_token() as token:
+        while not (channel := leases.take(channel_id, token, now := clock.now())):
+            if time.monotonic() > give_up_at:
+                raise Problem(
+                    "conflict", "This channel is busy, or its receiver has asked us to wait. Try again later."
+                )
+            time.sleep(0.1)
+        audit.record(actor=actor, action="channel.test", target=str(channel_id))
+        sending.record(channel, [], sending.attempt(channel, partial(messages.test_message, now=now)))
+    return _channel(Channel.objects.all(), channel_id)
+
+
+def _channel(channels: QuerySet[Channel], channel_id: int) -> Channel:
+    if channel := channels.filter(pk=channel_id).first():
+        return channel
+    raise Problem("not_found", f"There is no channel {channel_id}.")
+
+
+def acknowledge(*, actor: str, alerts: QuerySet[Alert]) -> int:
+    """Returns how many of them were open. It does not hold back their delivery."""
+    still_open, total = alerts.filter(selectors.OPEN).order_by("-id"), 0
+    while ids := list(still_open.values_list("id", flat=True)[:ACKNOWLEDGED_AT_ONCE]):
+        with transaction.atomic():
+            rows = Alert.objects.filter(pk__in=ids, acknowledged_at=None)
+            if count := rows.update(acknowledged_at=clock.now(), acknowledged_by=actor):
+                audit.record(actor=actor, action="alert.acknowledge", target=_span(ids), after={"alerts": count})
+        still_open, total = alerts.filter(selectors.OPEN, id__lt=ids[-1]).order_by("-id"), total + count
+    return total
+
+
+@transaction.atomic
+def retry(*, actor: str, deliveries: QuerySet[Delivery]) -> int:
+    """Gives those that have failed another day of tries, and enables their channels. Returns how many."""
+    failed = deliveries.filter(state=Delivery.State.FAILED).order_by()
+    channel_ids = sorted(failed.values_list("channel_id", flat=True).distinct())
+    Channel.objects.filter(pk__in=channel_ids).exclude(disabled_at=None).update(disabled_at=None)
+    count = failed.update(state=Delivery.State.PENDING, tries=0, first_tried_at=None, next_try_at=clock.now())
+    if count:
+        target = str(channel_ids[0]) if len(channel_ids) == 1 else f"{len(channel_ids)} channels"
+        audit.record(actor=actor, action="channel.retry", target=target, after={"deliveries": count})
+    return count
+
+
+def _span(ids: list[int]) -> str:
+    return str(ids[0]) if len(ids) == 1 else f"{ids[-1]} to {ids[0]}"
