@@ -100,7 +100,7 @@ def _spellings(provider: genai.Provider, model: genai.ModelInfo, name: str) -> I
             yield from (region + name for region in BEDROCK_REGIONS)
 
 
-def _constraints(model: genai.ModelInfo) -> list[object]:
+def _constraints(model: genai.ModelInfo) -> list[Any]:
     conditional = model.prices if isinstance(model.prices, list) else []
     return [price.constraint for price in conditional] + [variant.constraint for variant in model.price_variants or ()]
 

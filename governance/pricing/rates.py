@@ -151,7 +151,7 @@ def _card(above: int, given: Mapping[str, Decimal]) -> Card:
         for kind in MEDIA
     }
     writes = {"none": ZERO, "5m": write, "1h": max(write, long_lived), "any": max(write, long_lived)}
-    dearest = {}
+    dearest: dict[tuple[str, bool], tuple[Decimal, Decimal]] = {}
     for audio in (False, True):
         possible = [rates for kind, rates in media.items() if audio or kind != "audio"]
         dearest_input = max(fresh, read, *(max(rates.input, rates.cache_read) for rates in possible))

@@ -4,13 +4,16 @@ from datetime import datetime
 
 import msgspec
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Concat
 
 from governance.pricing.catalog import LOAD_SQL, Catalog
 from governance.pricing.models import Price
 from governance.pricing.rates import Rates
 from tenants import clock
 from tenants.fields import storable
+
+KEY = Concat("provider", Value("/"), "model")
 
 
 def find_rates(model: str, provider: str | None = None) -> Rates | None:
@@ -29,26 +32,19 @@ def load(catalog: Catalog, keys: list[str]) -> None:
 def in_force(at: datetime) -> QuerySet[Price]:
     """The latest row of each source, provider and model, unless it has ended."""
     begun = Price.objects.filter(effective_from__lte=at)
-    successors = begun.filter(
-        Q(effective_from__gt=OuterRef("effective_from")) | Q(id__gt=OuterRef("id")),
-        effective_from__gte=OuterRef("effective_from"),
-        source=OuterRef("source"),
-        provider=OuterRef("provider"),
-        model=OuterRef("model"),
-    )
-    return begun.filter(~Exists(successors)).exclude(effective_until__lte=at)
+    line = begun.filter(source=OuterRef("source"), provider=OuterRef("provider"), model=OuterRef("model"))
+    latest = line.order_by("-effective_from", "-id").values("id")[:1]
+    return begun.filter(id=Subquery(latest)).exclude(effective_until__lte=at)
 
 
 def current_prices(search: str = "") -> QuerySet[Price]:
     """The rows in force, less the bundled ones that an operator has overridden, with the operator's first."""
-    prices = in_force(clock.now())
-    overrides = prices.filter(
-        Q(provider=OuterRef("provider")) | Q(provider=""),
-        source=Price.Source.OPERATOR,
-        source__gt=OuterRef("source"),  # Only a bundled row is overridden.
-        model=OuterRef("model"),
-    )
-    return _matching(prices.filter(~Exists(overrides)), search).order_by("-source", "model", "provider")
+    prices = in_force(clock.now()).alias(key=KEY)
+    # NOT IN is hashed. An anti-join turns quadratic after a large import, until the statistics catch up.
+    own = prices.filter(source=Price.Source.OPERATOR)
+    overridden = Q(model__in=own.filter(provider="").values("model")) | Q(key__in=own.values(overriding=KEY))
+    shown = prices.exclude(overridden, source=Price.Source.BUNDLED)
+    return _matching(shown, search).order_by("-source", "model", "provider")
 
 
 def scheduled_prices(search: str = "") -> QuerySet[Price]:

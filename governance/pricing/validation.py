@@ -51,7 +51,7 @@ def assign_scalars(row: models.Model, values: Values, editable: Collection[str])
     odd = [n for n, v in values.items() if isinstance(v, bool) or not isinstance(v, str | int | float | Decimal | None)]
     if odd:
         raise invalid({name: "Must be text or a number." if name in editable else "Unknown field." for name in odd})
-    assign(row, {name: str(v) if isinstance(v, float) else v for name, v in values.items()}, editable)
+    assign(row, {name: str(v) if isinstance(v, float | Decimal) else v for name, v in values.items()}, editable)
 
 
 def assign_price(price: Price, values: Values, now: datetime) -> None:

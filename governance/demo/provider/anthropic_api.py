@@ -51,6 +51,7 @@ def message(request: Json, script: Script, memory: Memory) -> Reply:
 
 def _usage(request: Json, output: Output, memory: Memory) -> Json:
     blocks = blocks_of(request, *PROMPT)
+    marks: list[tuple[int, Any]]
     marks = [(end, block.get("cache_control")) for end, block in enumerate(blocks, 1) if isinstance(block, dict)]
     marks = [(end, mark) for end, mark in (*marks, (len(blocks), request.get("cache_control"))) if mark]
     read, written = memory.cache(request["model"], blocks[: marks[-1][0]]) if marks else (0, 0)
@@ -80,7 +81,7 @@ def _content(output: Output) -> Iterator[Json]:
 
 
 def _events(body: Json, chunks: int) -> Iterator[bytes]:
-    begun = body | {"content": [], "stop_reason": None}
+    begun: Json = body | {"content": [], "stop_reason": None}
     closing: dict[str, Any] = {"delta": {"stop_reason": body["stop_reason"], "stop_sequence": None}}
     if usage := body.get("usage"):
         begun["usage"] = {name: value for name, value in usage.items() if name not in ONLY_AT_END}

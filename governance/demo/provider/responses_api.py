@@ -97,7 +97,7 @@ def _items(output: Output, status: str) -> Iterator[Json]:
 
 
 def _events(body: Json, chunks: int) -> Iterator[Event]:
-    begun = body | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    begun: Json = body | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(body["output"]):
