@@ -1,16 +1,24 @@
 """The `spendbrake` command: manage.py, with the database found or started for the commands that need it."""
 
 import difflib
+import logging
 import os
 import runpy
 import sys
+import warnings
 from importlib.metadata import version
 
 import django
 import psycopg
 from django import db
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command, execute_from_command_line, get_commands, load_command_class
+from django.core.management import (
+    BaseCommand,
+    call_command,
+    execute_from_command_line,
+    get_commands,
+    load_command_class,
+)
 from django.utils.module_loading import import_string
 
 from governance.launcher import database, secret
@@ -32,10 +40,10 @@ usage: spendbrake COMMAND [options]
   prune        Delete old detail, keeping the totals and the audit log
 
 `spendbrake COMMAND --help` describes one. `spendbrake help --all` adds Django's own, such as shell and check."""
-EARLY = {"serve", "demo", "backup", "restore"}
+EARLY = {"serve", "demo", "restore"}
 CREATE_THE_DATABASE = {"create_key", "migrate", "prepare"}
-NAME_THE_DATABASE = {"kill", "unkill", "verify", "prune"}
-RUN_A_ROLE = {"supervise", "deliver"}
+NAME_THE_DATABASE = {"kill", "unkill", "verify", "prune", "backup"}
+NEED_THE_SECRET_KEY = {"supervise", "deliver", "backup"}
 NEED_NO_DATABASE = {"check", "diffsettings", "findstatic", "makemigrations", "sendtestemail", "spectacular"}
 
 
@@ -77,8 +85,7 @@ def run(name: str, options: list[str]) -> None:
     if name in EARLY:
         load_command_class("governance.launcher", name).run_from_argv(argv)
         return
-    asks_for_help = bool({"-h", "--help"} & set(options))
-    if name in CREATE_THE_DATABASE and not asks_for_help:
+    if name in CREATE_THE_DATABASE and not {"-h", "--help"} & set(options):
         secret.ensure()
     django.setup()
     if name not in get_commands():
@@ -86,9 +93,13 @@ def run(name: str, options: list[str]) -> None:
         hint = f"Did you mean {guess[0].replace('_', '-')}?" if guess else "See spendbrake --help."
         raise LaunchError(f"There is no command {argv[1]!r}. {hint}")
     command = load_command_class(get_commands()[name], name)
-    if asks_for_help or name in NEED_NO_DATABASE:
+    if name in NEED_NO_DATABASE:
+        # makemigrations looks at the database's history if it can. Here it need not.
+        warnings.filterwarnings("ignore", "Got an error checking a consistent migration history")
+        logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
         command.run_from_argv(argv)
         return
+    _check_options(command, argv)
     with database.reached(create=name in CREATE_THE_DATABASE):
         try:
             _get_ready_for(name)
@@ -97,12 +108,19 @@ def run(name: str, options: list[str]) -> None:
             database.drop_connections()
 
 
+def _check_options(command: BaseCommand, argv: list[str]) -> None:
+    """Answers --help, or refuses a bad option, before any database is started for it."""
+    parser = command.create_parser(*argv[:2])
+    parser.called_from_command_line = True
+    parser.parse_args(argv[2:])
+
+
 def _get_ready_for(name: str) -> None:
     if name in NAME_THE_DATABASE:
         print(f"Using {database.describe()}.", file=sys.stderr)
     if name == "create_key" and not database.is_installed():
         call_command("prepare")
-    if name in NAME_THE_DATABASE | RUN_A_ROLE and not database.is_installed():
+    if name in NAME_THE_DATABASE | NEED_THE_SECRET_KEY and not database.is_installed():
         raise LaunchError("That database has not been set up. Check the settings, or run `spendbrake serve` first.")
-    if name in RUN_A_ROLE:
+    if name in NEED_THE_SECRET_KEY:
         import_string("governance.launcher.installation.check_secret_key")()

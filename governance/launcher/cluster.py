@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Self
@@ -66,8 +67,8 @@ class Cluster:
             time.sleep(keeper.POLL_S)
             fcntl.flock(self._lease, fcntl.LOCK_SH)
         os.close(self._lease)
-        if self._keeper and not self._is_kept():
-            self._keeper.wait()
+        if self._keeper:  # It may go on for other users, so it is reaped in the background.
+            threading.Thread(target=self._keeper.wait, daemon=True).start()
 
     def wait_until_ready(self) -> None:
         give_up_at = time.monotonic() + READY_WITHIN_S
@@ -83,6 +84,7 @@ class Cluster:
         """Starts a keeper unless there is one."""
         if self._keeper and self._keeper.poll() is None:
             return
+        self._keeper = None
         lock = files.open_private(self.home / "keeper.pid", os.O_RDWR)
         try:
             if files.try_lock(lock):
@@ -134,5 +136,5 @@ class Cluster:
 
     def _complaint(self) -> str:
         log = (self.home / "log").read_bytes()[self._log_start :].decode(errors="replace")
-        found = re.search(r"(?:FATAL|PANIC|error): +(.*)", log)
+        found = re.search(r"(?:FATAL|PANIC|error): +(?! |the database system is)(.*)", log)
         return found[1] if found else "it gave no reason"

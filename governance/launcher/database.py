@@ -12,6 +12,8 @@ from governance.launcher import programs
 from governance.launcher.cluster import Cluster
 from governance.launcher.errors import LaunchError
 
+SCHEMA_LOCK = 1396851020  # Beside the ledger lock's number.
+
 
 def describe() -> str:
     """Names the database without its password."""
@@ -26,6 +28,15 @@ def connect() -> psycopg.Connection[Any]:
     """Outside Django's pool, which would report only a time-out and not its cause."""
     parameters = {"connect_timeout": 5} | config.database_parameters(config.database_url())
     return psycopg.connect(**parameters, autocommit=True)
+
+
+@contextmanager
+def schema_lock() -> Iterator[psycopg.Connection[Any]]:
+    """Held to migrate or restore. It has a connection to itself, and goes with it."""
+    with connect() as connection:
+        connection.execute("SET statement_timeout = 0; SET lock_timeout = 0; SET idle_session_timeout = 0")
+        connection.execute("SELECT pg_advisory_lock(%s)", [SCHEMA_LOCK])
+        yield connection
 
 
 def is_installed() -> bool:

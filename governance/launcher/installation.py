@@ -14,13 +14,11 @@ from tenants import vault
 from tenants.models import Installation
 
 logger = logging.getLogger(__name__)
-PREPARING_LOCK = 1396851020  # Beside the ledger lock's number.
 
 
 def prepare() -> None:
     """Nodes that start together take turns, so the first does the work and the rest find it done."""
-    with database.connect() as turn:
-        turn.execute("SELECT pg_advisory_lock(%s)", [PREPARING_LOCK])
+    with database.schema_lock():
         installed = database.is_installed()
         if installed:
             check_secret_key()

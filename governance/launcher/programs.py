@@ -41,9 +41,14 @@ def newest(program: str) -> Path:
     if max(found, default=0) < OLDEST_VERSION:
         raise LaunchError(
             f"PostgreSQL {OLDEST_VERSION} or later is not installed (no {program} was found). Install it "
-            "(apt install postgresql, brew install postgresql@17), or set SPENDBRAKE_POSTGRES_BIN or DATABASE_URL."
+            "(apt install postgresql, brew install postgresql@17), or set SPENDBRAKE_POSTGRES_BIN to its programs."
         )
     return found[max(found)]
+
+
+def client_for(program: str, server_version: int) -> Path:
+    """The server's own version if we have it: a later one writes statements that the server may not know."""
+    return installed(program).get(server_version) or newest(program)
 
 
 def server_for(data: Path) -> Path:

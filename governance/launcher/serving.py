@@ -35,6 +35,10 @@ def default_workers() -> int:
 
 def announce() -> None:
     print(f"Spendbrake is ready at {settings.PUBLIC_URL}", flush=True)
+
+
+def _offer_setup() -> None:
+    """Printed before the workers start, so that whoever sees /healthz answer can find it."""
     if path := import_string("tenants.people.setup_link")():
         print(f"Create the first admin at {settings.PUBLIC_URL}{path}", flush=True)
 
@@ -53,6 +57,7 @@ def serve(
 
     A `cluster`, such as `Cluster.temporary()`, replaces the installation that the environment names.
     `when_ready` is called once the web workers answer; it may use the ORM, and should return promptly.
+    It takes the place of the lines that give the address and the set-up link.
     """
     os.environ.update(SPENDBRAKE_HOST=host, SPENDBRAKE_PORT=str(port))
     web.raise_open_file_limit()
@@ -69,6 +74,8 @@ def serve(
         django.setup()
         logging.captureWarnings(True)
         call_command("prepare")
+        if listeners and when_ready is announce:
+            _offer_setup()
         background = [
             Child(role, partial(call_command, name)) for role, name in COMMAND_BY_ROLE.items() if role in roles
         ]

@@ -1,0 +1,66 @@
+# These need only Python 3.11 or later and make. Pass options as ARGS: make run ARGS="--port 9000"
+
+PYTHON ?= python3
+BIN := .venv/bin
+NEED := sh .ci/need
+SDK := $(wildcard sdk/pyproject.toml)
+
+ifneq ($(shell command -v uv),)
+CREATE := uv venv --quiet --python '>=3.11' .venv
+INSTALL := uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+else
+CREATE := PYTHON=$(PYTHON) $(NEED) venv && $(PYTHON) -m venv .venv
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+endif
+
+.PHONY: run demo test lint packaging bench faults constraints
+
+run: .venv/.run
+	@[ -n "$$DATABASE_URL" ] || $(NEED) postgresql
+	@exec $(BIN)/spendbrake serve $(ARGS)
+
+demo: .venv/.run
+	@$(NEED) postgresql
+	@exec $(BIN)/spendbrake demo $(ARGS)
+
+test: .venv/.dev
+	@$(NEED) postgresql chromium redis-server node
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/spendbrake makemigrations --check --dry-run
+
+# Installs the wheels, and the last commit, in new environments, and runs the main job on each.
+packaging: .venv/.dev
+	@$(NEED) postgresql
+	$(BIN)/pytest tests/packaging/test_*.py $(ARGS)
+
+bench: .venv/.dev
+	@$(NEED) postgresql wrk
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+faults: .venv/.dev
+	@$(NEED) postgresql redis-server
+	$(BIN)/python -m tests.faults $(ARGS)
+
+# Moves every pin to its newest release. Needs uv.
+constraints:
+	uv pip compile pyproject.toml $(SDK) --extra dev --python-version 3.11 --upgrade --quiet \
+		--no-annotate --no-header --output-file constraints.txt
+
+$(BIN)/python:
+	$(CREATE)
+
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Spendbrake into .venv"
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt $(SDK) | $(BIN)/python
+	@echo "Installing Spendbrake and its development tools into .venv"
+	@$(INSTALL) --editable '.[dev]' $(if $(SDK),--editable sdk)
+	@touch $@ .venv/.run

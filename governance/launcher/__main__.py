@@ -1,3 +1,0 @@
-from governance.launcher.cli import main
-
-main()
