@@ -23,8 +23,8 @@ def run(bench):
             reserves=rate(traffic.reserves()),
             in_runs=rate(traffic.run_reserves()),
             hot_reserves=rate(traffic.reserves(hot)),
-            settles=lambda: traffic.settles_per_second(seconds),
-            hot_settles=lambda: traffic.settles_per_second(seconds, hot),
+            settles=lambda: traffic.reserve_then_settle(seconds)[1],
+            hot_settles=lambda: traffic.reserve_then_settle(seconds, hot)[1],
         )
         bench.report("pgbench on floor.sql, 32 connections", rates["pgbench"], "/s")
         for key, label in {

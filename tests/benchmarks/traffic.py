@@ -3,9 +3,10 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+from governance.ledger.ids import new_id
 from tests.benchmarks.load import load, request
 
-CALL = {"model": "claude-sonnet-5-6", "input_tokens": 2000, "max_output_tokens": 500, "ttl_s": 86_400}
+CALL = {"model": "claude-sonnet-5-6", "input_tokens": 2000, "max_output_tokens": 500}
 USAGE = {"input_tokens": 400, "cache_read_input_tokens": 1600, "output_tokens": 300}
 NO_LIMITS = dict.fromkeys(("max_steps", "max_tokens", "max_usd", "deadline_s", "repeat_limit"))
 
@@ -18,7 +19,8 @@ def created(reply):
 class Traffic:
     """1,000 tenants under a ceiling, with every limit set and none within reach."""
 
-    def __init__(self, server):
+    def __init__(self, server, ttl_s=86_400):
+        self.call = CALL | {"ttl_s": ttl_s}
         self.server, admin = server, server.admin
         self.tenants = [f"bench-{number}" for number in range(1000)]
         random.Random(1).shuffle(self.tenants)
@@ -39,19 +41,19 @@ class Traffic:
             return list(pool.map(start, range(count)))
 
     def reserves(self, tenants=None):
-        bodies = ({"tenant": tenant, "feature": "bench", **CALL} for tenant in tenants or self.tenants)
+        bodies = ({"tenant": tenant, "feature": "bench", **self.call} for tenant in tenants or self.tenants)
         return [request("POST", "/api/v1/reservations", self.key, body) for body in bodies]
 
     def run_reserves(self):
-        return [request("POST", "/api/v1/reservations", credential, CALL) for credential in self.credentials]
+        return [request("POST", "/api/v1/reservations", credential, self.call) for credential in self.credentials]
 
-    def settles_per_second(self, seconds, tenants=None):
-        """Each settle ends a hold of its own, made beforehand."""
-        load(self.server.url, self.reserves(tenants), seconds=seconds + 2)
-        newest = """SELECT id::text FROM ledger_hold WHERE due_at IS NOT NULL AND feature_id = 'bench'
-            AND run_id IS NULL AND created_at > now() - %s * interval '1 s' ORDER BY id"""
-        holds = self.server.sql(newest, [seconds + 3])
+    def reserve_then_settle(self, seconds, tenants=None):
+        """Both rates. Each settle ends a hold of its own."""
+        ((began,),) = self.server.sql("SELECT now()")
+        reserved = load(self.server.url, self.reserves(tenants), seconds=seconds + 2)
+        newest = "SELECT id::text FROM ledger_hold WHERE id > %s ORDER BY id"
+        holds = self.server.sql(newest, [new_id(began)])
         settles = [request("POST", f"/api/v1/reservations/{id}/settle", self.key, {"usage": USAGE}) for (id,) in holds]
         result = load(self.server.url, settles, seconds=seconds)
         assert result.requests < len(holds), "Some settles were repeats."
-        return result.per_second
+        return reserved.per_second, result.per_second

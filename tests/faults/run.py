@@ -1,0 +1,115 @@
+"""Three nodes under load and under faults; then a check of each promise against what the clients were told."""
+
+import asyncio
+import json
+import random
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.faults.nemesis import Nemesis
+from tests.faults.proxy import DatabaseProxy, Proxy
+from tests.faults.workload import KILLED, RUN_BUDGET, TENANT_LIMIT, Workload
+from tests.support.postgres import Postgres
+from tests.support.server import Server
+from tests.support.waiting import eventually
+
+# The most that was ever spent and held at once. No settle here is above its hold, so that must fit the limit.
+PEAKS = """
+WITH fixes AS (SELECT h.*, c.at, c.before_usd, c.after_usd FROM ledger_hold h JOIN ledger_correction c ON c.hold_id = h.id),
+moves AS (
+    SELECT {owner} AS owner, date, created_at AS at, amount_usd AS usd FROM ledger_hold
+    UNION ALL SELECT {owner}, date, ended_at, cost_usd - amount_usd FROM ledger_hold
+        WHERE state <> 'open' AND id NOT IN (SELECT id FROM fixes)
+    UNION ALL SELECT {owner}, date, at, after_usd - before_usd FROM fixes
+)
+SELECT owner::text, max(total) FROM (
+    SELECT owner, sum(usd) OVER (PARTITION BY owner, date ORDER BY at) AS total FROM moves WHERE owner IS NOT NULL
+) running GROUP BY 1
+"""
+
+
+@contextmanager
+def webhook_receiver():
+    received = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.handle_error = lambda *_: None  # Senders get killed part-way.
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/", received
+        finally:
+            server.shutdown()
+
+
+def fault_run(count, seed, say=lambda _: None):
+    """Returns its figures, and raises AssertionError on a broken promise."""
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        postgres = enter(Postgres(durable=True, private=True))
+        database = enter(DatabaseProxy(enter(postgres.database())))
+        hook, received = enter(webhook_receiver())
+        roles = ("web", "supervisor", "worker")
+        nodes = [enter(Server(database_url=database.url, roles=roles))]
+        nodes += [enter(Server(beside=nodes[0], roles=roles)) for _ in range(2)]
+        fronts = [enter(Proxy(node.port)) for node in nodes]
+        admin = nodes[0].admin
+        admin.patch("/global", json={"new_tenant_limit_usd": str(TENANT_LIMIT), "daily_limit_usd": "1000000"})
+        admin.post("/tenants", json={"slug": KILLED, "daily_limit_usd": None})
+        assert admin.post("/channels", json={"kind": "webhook", "target": hook}).status_code == 201
+
+        nemesis = Nemesis(random.Random(seed), postgres, nodes, database, fronts)
+        workload = Workload(
+            random.Random(seed), [f"http://127.0.0.1:{front.port}" for front in fronts], nodes[0].admin_key
+        )
+        working = threading.Thread(target=asyncio.run, args=[workload.run()], daemon=True)
+        working.start()
+        schedule = nemesis.schedule(count)
+        try:
+            for number, name in enumerate(schedule, 1):
+                time.sleep(0.3)
+                say(f"{number}/{count} {name}")
+                nemesis.faults[name]()
+        finally:
+            workload.stopping = True
+            working.join(60)
+        assert not working.is_alive(), "Service did not return."
+        figures = check(nodes[0], workload.history, received)
+        return figures | {"faults": dict(Counter(schedule)), "slowest_503_s": max(nemesis.refusals_s, default=0)}
+
+
+def check(node, history, received):
+    assert history.surprises == []
+    for owner, limit in (("tenant_id", TENANT_LIMIT), ("run_id", RUN_BUDGET)):
+        over = [row for row in node.sql(PEAKS.format(owner=owner)) if row[0] != KILLED and row[1] > limit]
+        assert over == [], "A grant crossed a limit."
+
+    killed = [(sent, answered) for tenant, sent, answered in history.grants.values() if tenant == KILLED]
+    late = [grant for grant in killed for since, until in history.kills if since < grant[0] and grant[1] < until]
+    assert late == [], "A request was granted after a kill had been acknowledged."
+
+    holds = {row[0]: row[1:] for row in node.sql("SELECT id::text, state, cost_usd FROM ledger_hold")}
+    assert history.grants.keys() <= holds.keys(), "A grant was lost."
+    assert {key: hold[1] for key, hold in holds.items() if hold[0] == "settled"} == history.settles
+    assert "agrees" in node.command("verify").stdout
+
+    due = node.sql("SELECT scope FROM ledger_daytotal WHERE scope LIKE 't%%' AND spent_usd >= 0.8 * %s", [TENANT_LIMIT])
+    raised = node.sql("SELECT tenant_id FROM ledger_alert WHERE data->>'percent' = '80'")
+    assert set(due) <= set(raised), "An alert was never raised."
+    alerts = {row[0] for row in node.sql("SELECT id FROM ledger_alert")}
+    eventually(lambda: alerts <= {event["data"]["alert"] for event in received}, 180)
+    assert history.settles and history.kills and history.refusals and due, "The run did too little to show anything."
+    counts = {"grants": len(history.grants), "settles": len(history.settles), "kills": len(history.kills)}
+    twice = len(received) - len({event["data"]["alert"] for event in received})
+    return counts | {"refusals": history.refusals, "alerts": len(alerts), "alerts_sent_twice": twice}

@@ -1,0 +1,116 @@
+"""Agents and an operator that keep working through the faults, and remember what they were told."""
+
+import asyncio
+import itertools
+import time
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import aiohttp
+
+AGENTS = 12
+TENANT_LIMIT = Decimal(3)
+RUN_BUDGET = Decimal("0.50")
+KILLED = "on-and-off"
+
+
+@dataclass
+class History:
+    grants: dict = field(default_factory=dict)  # By hold: tenant, when it was sent, when the reply came.
+    settles: dict = field(default_factory=dict)  # By hold: the cost.
+    kills: list = field(default_factory=list)  # From the acknowledgement of a kill to the sending of its lift.
+    surprises: list = field(default_factory=list)
+    refusals: int = 0
+
+
+class Workload:
+    def __init__(self, rng, urls, key):
+        self.rng, self.urls, self.key = rng, urls, key
+        self.history, self.stopping = History(), False
+        self._tenant, self._keys = 0, itertools.count()
+
+    async def run(self):
+        timeout = aiohttp.ClientTimeout(total=4)
+        async with aiohttp.ClientSession(timeout=timeout) as self._session:
+            agents = [self._agent(in_runs=number % 2) for number in range(AGENTS)]
+            await asyncio.gather(*agents, self._operator(), self._killed_agent(), self._killed_agent())
+
+    async def _call(self, method, path, body, key=None):
+        """Retries on any node, as one request, until there is an answer. Also returns when the last try was sent."""
+        headers = {"Authorization": f"Bearer {key or self.key}", "Idempotency-Key": str(next(self._keys))}
+        while True:
+            sent, url = time.monotonic(), f"{self.rng.choice(self.urls)}/api/v1{path}"
+            try:
+                async with self._session.request(method, url, json=body, headers=headers) as reply:
+                    if reply.status >= 500 and reply.status != 503:
+                        self.history.surprises.append(await reply.text())
+                    elif reply.status != 503:
+                        return reply.status, await reply.json(), sent
+            except (aiohttp.ClientError, TimeoutError):
+                pass
+            await asyncio.sleep(0.1)
+
+    async def _step(self, tenant, credential=None):
+        """Returns the refusal's code, if there is one."""
+        cents = self.rng.randint(1, 20)
+        ask = {"tenant": tenant, "usd": str(Decimal(cents) / 100), "ttl_s": self.rng.choice((1, 60))}
+        status, hold, sent = await self._call("POST", "/reservations", ask, credential)
+        if status != 201:
+            self.history.refusals += 1
+            await asyncio.sleep(0.02)
+            return hold["code"]
+        self.history.grants[hold["id"]] = (tenant, sent, time.monotonic())
+        await asyncio.sleep(self.rng.uniform(0, 0.08))
+        if self.rng.random() < 0.95:  # The rest are left to expire.
+            cost = Decimal(self.rng.randint(0, cents)) / 100
+            status, charge, _ = await self._call(
+                "POST", f"/reservations/{hold['id']}/settle", {"usd": str(cost)}, credential
+            )
+            if status == 200:
+                self.history.settles[hold["id"]] = cost
+            else:
+                self.history.surprises.append(charge)
+        return None
+
+    async def _agent(self, in_runs):
+        """All agents crowd one tenant until it is nearly used up, then the next."""
+        while not self.stopping:
+            number, credential, code = self._tenant, None, None
+            if in_runs:
+                _, run, _ = await self._call("POST", "/runs", {"tenant": f"t{number}"})
+                credential, code = run.get("credential"), run.get("code")
+            while not (code or self.stopping):
+                code = await self._step(f"t{number}", credential)
+            if code == "tenant_daily_limit" or (code == "budget_held" and self.rng.random() < 0.02):
+                self._tenant = max(self._tenant, number + 1)
+
+    async def _killed_agent(self):
+        while not self.stopping:
+            await self._step(KILLED)
+
+    async def _operator(self):
+        # On one connection with no timeout: a lift that was given up on could still take effect much later.
+        async def flip(engaged):
+            async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=None)) as session:
+                while True:
+                    url, body = (
+                        f"{self.rng.choice(self.urls)}/api/v1/switches/tenant/{KILLED}",
+                        {"engaged": engaged, "reason": "Drill"},
+                    )
+                    try:
+                        async with session.put(
+                            url, json=body, headers={"Authorization": f"Bearer {self.key}"}
+                        ) as reply:
+                            if reply.status == 200:
+                                return
+                    except aiohttp.ClientError:
+                        pass
+                    await asyncio.sleep(0.1)
+
+        while not self.stopping:
+            await flip(True)
+            acknowledged = time.monotonic()
+            await asyncio.sleep(0.7)
+            self.history.kills.append((acknowledged, time.monotonic()))
+            await flip(False)
+            await asyncio.sleep(0.7)
