@@ -1,0 +1,47 @@
+"""What a failed model call tells us. No provider's SDK is imported: their errors all carry httpx's objects."""
+
+from collections.abc import Iterator
+from typing import Any
+
+MAX_CAUSES = 10
+# Not 408, 502 or 504: a proxy may send those while the provider is still working.
+_UNBILLED = frozenset({400, 401, 402, 403, 404, 405, 409, 413, 415, 422, 429, 500, 503, 529})
+_NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout")
+
+
+def certainly_unbilled(error: BaseException, model: str) -> bool:
+    """Whether the first and only attempt at a request for this model was turned away, or never connected."""
+    for cause in _causes(error):
+        response = getattr(cause, "response", None)
+        if type(cause).__name__ in _NEVER_SENT or getattr(response, "status_code", None) in _UNBILLED:
+            try:
+                request = (cause if response is None else response).request  # type: ignore[union-attr]
+                # The official SDKs retry unseen, and an earlier attempt may have been billed.
+                first = request.headers.get("x-stainless-retry-count", "0") == "0"
+                return first and (model in request.url.path or f'"{model}"'.encode() in request.content)
+            except (AttributeError, RuntimeError):  # Another library's error, or one with no request to look at.
+                return False
+    return False
+
+
+def retry_after_s(error: BaseException) -> float | None:
+    """The least pause before another attempt, or None for a failure that the official SDKs would not retry."""
+    for cause in _causes(error):
+        response: Any = getattr(cause, "response", None)
+        if isinstance(status := getattr(response, "status_code", None), int):
+            usual = "true" if status in (408, 409, 429) or status >= 500 else "false"
+            if response.headers.get("x-should-retry", usual) != "true":
+                return None
+            asked = response.headers.get("retry-after", "")
+            return float(asked) if asked.isdecimal() else 0
+        if any(kind.__name__ == "APIConnectionError" for kind in type(cause).__mro__):
+            return 0
+    return None
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    for _ in range(MAX_CAUSES):
+        yield error
+        if error.__cause__ is None:
+            return
+        error = error.__cause__

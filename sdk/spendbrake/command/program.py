@@ -1,0 +1,72 @@
+"""A program in a process group of its own, so that a stop ends whatever it has started as well."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+PASSED_ON = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+STDIN = 0
+TICK_S = 0.02
+
+
+class Program:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._process = subprocess.Popen(command, env=environment, process_group=0, close_fds=False)
+        for number in PASSED_ON:
+            signal.signal(number, lambda number, _: self._signal(number))
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # Taking the terminal back is done from the background.
+        self._give_terminal()
+
+    def wait(self, timeout_s: float) -> int | None:
+        """The exit status as a shell gives it, or None while the program runs."""
+        give_up_at = time.monotonic() + timeout_s
+        while self._process.returncode is None:
+            pid, status = os.waitpid(self._process.pid, os.WNOHANG | os.WUNTRACED)
+            if pid and os.WIFSTOPPED(status):
+                self._suspend_too(os.WSTOPSIG(status))
+            elif pid:
+                self._process.returncode = os.waitstatus_to_exitcode(status)
+                _move_terminal(self._process.pid, os.getpgrp())
+            elif time.monotonic() >= give_up_at:
+                return None
+            else:
+                time.sleep(TICK_S)
+        code: int = self._process.returncode
+        return 128 - code if code < 0 else code
+
+    def end(self, grace_s: float) -> int:
+        """SIGTERM to the whole group, and SIGKILL to what is left of it after `grace_s`."""
+        self._signal(signal.SIGTERM)
+        give_up_at = time.monotonic() + grace_s
+        while (self.wait(0) is None or self._signal(0)) and time.monotonic() < give_up_at:
+            time.sleep(TICK_S)
+        self._signal(signal.SIGKILL)
+        while (status := self.wait(1)) is None:
+            pass
+        return status
+
+    def _signal(self, number: int) -> bool:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, number)
+            return True
+        return False
+
+    def _give_terminal(self) -> None:
+        _move_terminal(os.getpgrp(), self._process.pid)
+        self._signal(signal.SIGCONT)  # It may have read the terminal a moment too early.
+
+    def _suspend_too(self, number: int) -> None:
+        """After Ctrl-Z the shell must see us stop, and `fg` must wake the program."""
+        if number != signal.SIGSTOP and os.isatty(STDIN):
+            _move_terminal(self._process.pid, os.getpgrp())
+            os.killpg(0, signal.SIGTSTP)
+            self._give_terminal()
+
+
+def _move_terminal(owner: int, heir: int) -> None:
+    with suppress(OSError):  # There is no terminal.
+        if os.tcgetpgrp(STDIN) == owner:
+            os.tcsetpgrp(STDIN, heir)

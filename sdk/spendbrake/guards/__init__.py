@@ -1,0 +1,1 @@
+"""One-line guards for agent frameworks. Each module needs its own extra."""
