@@ -126,6 +126,8 @@ class Run(models.Model):
             models.Index(fields=["feature", "state", "id"], name="run_feature"),
             models.Index(fields=["user", "tenant", "started_at"], name="run_user", condition=Q(user__isnull=False)),
             models.Index(fields=["stop_reason", "id"], name="run_reason", condition=Q(stop_reason__isnull=False)),
+            models.Index(fields=["stop_reason", "id"], name="run_waiting", condition=Q(state="stopped")),
+            models.Index(fields=["feature", "id"], name="run_observed", condition=Q(observed__isnull=False)),
         ]
         constraints = [
             models.UniqueConstraint(

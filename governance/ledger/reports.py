@@ -45,10 +45,17 @@ def today_of(scopes: Iterable[Scope], now: datetime) -> dict[str, Today]:
 
 
 def usage(
-    *, first: date | None, last: date | None, group_by: Sequence[str], **only: str | None
+    *,
+    first: date | None,
+    last: date | None,
+    group_by: Sequence[str],
+    among: Sequence[str] | None = None,
+    **only: str | None,
 ) -> Iterable[dict[str, Any]]:
     """Charges between two billing days, both included: newest first, then dearest. `only` filters by group."""
     rows = usage_rows(first=first, last=last, by_tenant="tenant" in group_by, **only)
+    if among is not None:  # Only these tenants.
+        rows = rows.filter(scope__in=among)
     sums = {f"sum_{name}": Sum(name, default=0) for name in _SUMMED}
     columns = [_COLUMNS.get(group, group) for group in group_by]
     order = [*(["-date"] if "day" in group_by else []), "-sum_spent_usd", *columns]

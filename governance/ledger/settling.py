@@ -120,6 +120,7 @@ class Correct(HoldCommand, kw_only=True):
     usd: Decimal
     reason: str
     actor: str
+    was_usd: Decimal | None = None  # The charge that a form showed.
 
     def apply(self, books: Books) -> HoldState:
         _, hold = self.reach(books, ("admin",))
@@ -130,6 +131,8 @@ class Correct(HoldCommand, kw_only=True):
             raise invalid({"usd": f"Enter an amount from 0 to {MAX_USD}."})
         if hold.state == "open":
             raise Problem("conflict", f"Reservation {hold.id} is still open. Settle or release it instead.")
+        if self.was_usd not in (None, hold.cost_usd):
+            raise Problem("conflict", "This charge changed after you opened it. Review it, then correct it again.")
         usd = rounded(self.usd)
         before = {"cost_usd": plain(hold.cost_usd or ZERO), "estimated": bool(hold.estimated)}
         ending = Ending("settled", usd, False, hold.input_tokens, hold.output_tokens)
