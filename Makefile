@@ -7,7 +7,7 @@ SDK := $(wildcard sdk/pyproject.toml)
 
 ifneq ($(shell command -v uv),)
 CREATE := uv venv --quiet --python '>=3.11' .venv
-INSTALL := uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+INSTALL := uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 else
 CREATE := PYTHON=$(PYTHON) $(NEED) venv && $(PYTHON) -m venv .venv
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt

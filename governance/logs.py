@@ -13,7 +13,10 @@ UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![\w-])"
 SECRETS = [
     # Only a URL's host is kept: its user part holds passwords, and a webhook's path is its key.
     (re.compile(r"(://)(?:[^\s/]*@)?([^\s/?'\"]*)[^\s'\"]*"), r"\1\2"),
-    (re.compile(r"(/(?:setup|invite|reset)/|\bBearer |\bpassword=|\bsb_[a-z]+_|\bsk-)[^\s'\"]+"), r"\1[hidden]"),
+    (
+        re.compile(r"(/(?:setup|password|sign-in/demo)/|\bBearer |\bpassword=|\bsb_[a-z]+_|\bsk-)[^\s'\"]+"),
+        r"\1[hidden]",
+    ),
     # Anything else that looks like a token. A UUID is the id of a run or a hold, and stays.
     (re.compile(rf"(?<![\w-])(?!{UUID})(?=[\w-]*\d)[\w-]{{32,}}"), "[hidden]"),
 ]

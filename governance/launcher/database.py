@@ -26,7 +26,7 @@ def describe() -> str:
 
 def connect() -> psycopg.Connection[Any]:
     """Outside Django's pool, which would report only a time-out and not its cause."""
-    parameters = {"connect_timeout": 5} | config.database_parameters(config.database_url())
+    parameters: dict[str, Any] = {"connect_timeout": 5} | config.database_parameters(config.database_url())
     return psycopg.connect(**parameters, autocommit=True)
 
 

@@ -71,11 +71,11 @@ class Postgres:
         draft, seen_as = self.home / "draft", f"{self.seen_as}/draft"
         shutil.rmtree(draft, ignore_errors=True)
         letters = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
-        initdb = [self.program.with_name("initdb"), seen_as, "--username=spendbrake", "--auth=trust"]
+        initdb = [str(self.program.with_name("initdb")), seen_as, "--username=spendbrake", "--auth=trust"]
         initdb += ["--encoding=UTF8", "--locale=C", f"--lc-ctype={letters}"]
         initdb += ["--data-checksums" if self.durable else "--no-sync"]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self.spawning)
-        single = [self.program, "--single", "-D", seen_as, *self._safety(), "postgres"]
+        single = [str(self.program), "--single", "-D", seen_as, *self._safety(), "postgres"]
         subprocess.run(
             single, input=b"CREATE DATABASE spendbrake", check=True, stdout=subprocess.DEVNULL, **self.spawning
         )
@@ -85,9 +85,9 @@ class Postgres:
         draft.rename(self.home / "data")
         files.sync(self.home)
 
-    def start(self) -> subprocess.Popen[bytes]:
-        # The socket's folder is quoted because the setting is a list, which a comma would split.
-        command = [self.program, "-D", f"{self.seen_as}/data", "-k", f'"{self.seen_as}"', "-p", "5432"]
+    def start(self) -> subprocess.Popen[Any]:
+        # The setting is a list, so the folder is quoted.
+        command = [str(self.program), "-D", f"{self.seen_as}/data", "-k", f'"{self.seen_as}"', "-p", "5432"]
         return subprocess.Popen([*command, *self._safety()], **self.spawning)
 
     def _safety(self) -> tuple[str, ...]:

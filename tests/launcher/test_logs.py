@@ -32,6 +32,7 @@ def log(request):
         "https://hooks.slack.com/services/T0/B0/hunter2",
         "https://example.com?token=hunter2",
         "/setup/hunter2",
+        "/password/7/hunter2",
         "provider key sk-ant-hunter2",
         f"token hunter2{'a' * 30}",
     ],

@@ -21,7 +21,8 @@ EXTERNAL = "TEST_DATABASE_URL"
 
 def clean_environment():
     """This process's environment, less everything that could point at a real installation."""
-    ours = ("SPENDBRAKE_", "DATABASE_URL", "EMAIL_URL", "DJANGO_SETTINGS_MODULE")
+    # Without cached bytecode, each of the many commands that tests run would compile the project again.
+    ours = ("SPENDBRAKE_", "DATABASE_URL", "EMAIL_URL", "DJANGO_SETTINGS_MODULE", "PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     programs = {name: value for name, value in os.environ.items() if name == "SPENDBRAKE_POSTGRES_BIN"}
     return kept | programs | {"SPENDBRAKE_DATA_DIR": "/nonexistent/spendbrake"}
