@@ -56,9 +56,7 @@ def test_channel(*, actor: str, channel_id: int) -> Channel:
     with leases.new_token() as token:
         while not (channel := leases.take(channel_id, token, now := clock.now())):
             if time.monotonic() > give_up_at:
-                raise Problem(
-                    "conflict", "This channel is busy, or its receiver has asked us to wait. Try again later."
-                )
+                raise Problem("conflict", "This channel is busy, or its receiver has asked us to wait. Try later.")
             time.sleep(0.1)
         audit.record(actor=actor, action="channel.test", target=str(channel_id))
         sending.record(channel, [], sending.attempt(channel, partial(messages.test_message, now=now)))

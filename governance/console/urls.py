@@ -5,4 +5,5 @@ from governance.console.banner import banner
 urlpatterns: list[URLPattern | URLResolver] = [
     path("banner", banner),
     path("", include("governance.console.accounts.urls")),
+    path("", include("governance.console.alerts.urls")),
 ]
