@@ -17,6 +17,7 @@ STATUS_BY_CODE = {
     "internal": 500,
     "unavailable": 503,
 }
+OVERLOADED = "Spendbrake has more requests waiting than it can serve"
 
 
 class Problem(Exception):

@@ -17,7 +17,7 @@ validate_slug = RegexValidator(
 )
 
 
-class MoneyField(models.DecimalField):  # type: ignore[type-arg]
+class MoneyField(models.DecimalField):
     """Dollars. The validators bound what people enter; the column has room for totals far above that."""
 
     default_validators = [MinValueValidator(ZERO), MaxValueValidator(MAX_USD)]

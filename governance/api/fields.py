@@ -103,7 +103,8 @@ class Strict(serializers.Serializer[Any]):
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, Mapping):
             raise serializers.ValidationError({"non_field_errors": ["Must be a JSON object."]})
-        values, errors, fields = {}, {}, self._accepted
+        values, fields = {}, self._accepted
+        errors: dict[str, Any] = {}
         for key in data if self.partial else {**self._required, **data}:
             try:
                 if key in fields:

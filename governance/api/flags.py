@@ -1,6 +1,7 @@
 """Kill switches: flipping them, and reading them as flags."""
 
 import django_filters
+from django_filters.widgets import BooleanWidget
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -64,7 +65,7 @@ class SwitchSerializer(fields.StrictModel):
 
 class SwitchFilter(django_filters.FilterSet):
     scope = django_filters.ChoiceFilter(choices=Switch.Scope.choices)
-    engaged = django_filters.BooleanFilter(widget=django_filters.widgets.BooleanWidget)
+    engaged = django_filters.BooleanFilter(widget=BooleanWidget)
 
 
 class SwitchesView(ListAPIView[Switch]):

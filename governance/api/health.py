@@ -1,6 +1,6 @@
 """For load balancers and Prometheus."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from django.db.models import Count, Sum
 from django.http import HttpResponse
@@ -74,7 +74,7 @@ class LedgerMetrics:
         yield _gauge("last_ran_timestamp_seconds", "When each background role last ran.", "role", seen)
 
 
-def _gauge(name: str, text: str, label: str | None, values: dict[str, object]) -> Metric:
+def _gauge(name: str, text: str, label: str | None, values: Mapping[str, object]) -> Metric:
     gauge = GaugeMetricFamily(f"spendbrake_{name}", text, labels=[label] if label else [])
     for key, value in values.items():
         if value is not None:

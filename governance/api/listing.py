@@ -52,7 +52,7 @@ def filtered(filterset: type[FilterSet] | None, asked: dict[str, Any], rows: Que
 
 
 class Filters(DjangoFilterBackend):
-    def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: Any) -> QuerySet[Any]:
+    def filter_queryset(self, request: Any, queryset: QuerySet[Any], view: Any) -> QuerySet[Any]:
         asked = {key: value for key, value in request.query_params.items() if key not in ("limit", "cursor")}
         return filtered(getattr(view, "filterset_class", None), asked, queryset)
 
@@ -62,7 +62,7 @@ class NewestFirst(BasePagination):
 
     next: str | None = None
 
-    def paginate_queryset(self, queryset: QuerySet[Any], request: Request, view: Any = None) -> list[Any]:
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         limit, cursor = page_query(request)
         key, age = getattr(view, "unique_key", "pk"), getattr(view, "age", None)
         rows = queryset.order_by(*([f"-{age}"] if age else []), f"-{key}")

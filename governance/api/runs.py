@@ -107,13 +107,13 @@ class StartAction(RunAction):
 
     def command(self, call: Call) -> StartRun:
         get = call.values.get
-        asked = {
+        asked: dict[str, Any] = {
             "feature": get("feature") or DEFAULT_FEATURE,
             "user": get("user"),
-            "tightened": limits.overrides(get("limits")) if get("limits") else None,
+            "tightened": limits.overrides(get("limits") or {}),
             "metadata": _storable(get("metadata")) if get("metadata") else None,
         }
-        once = {"idempotency_key": call.idempotency_key, "request_digest": call.request_digest(asked)}
+        once: dict[str, Any] = {"idempotency_key": call.idempotency_key, "request_digest": call.request_digest(asked)}
         return StartRun(bearer=call.bearer, tenant=get("tenant"), **asked, **once)
 
 

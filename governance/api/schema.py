@@ -32,7 +32,7 @@ class Schema(AutoSchema):
     def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
         operation = super().get_operation(*args, **kwargs)
         if operation:
-            problem = ResolvedComponent("Problem", ResolvedComponent.SCHEMA, PROBLEM, "Problem")
+            problem = ResolvedComponent("Problem", ResolvedComponent.SCHEMA, PROBLEM, "Problem")  # type: ignore[no-untyped-call]
             self.registry.register_on_missing(problem)
             content = {problems.CONTENT_TYPE: {"schema": problem.ref}}
             for status, text in (("4XX", "Refused. `code` says why."), ("503", "Unavailable: make no call.")):

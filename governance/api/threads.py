@@ -12,7 +12,7 @@ from django.db import InterfaceError, OperationalError, close_old_connections
 
 from governance import transport
 from governance.api import problems
-from tenants.errors import Problem, unavailable
+from tenants.errors import OVERLOADED, Problem, unavailable
 
 T = TypeVar("T")
 MAX_WAITING = 512
@@ -74,7 +74,7 @@ class ThreadLane:
     ) -> asyncio.Task[T]:
         """Returns once the job has ended or begun its reply. A thread cannot be interrupted, so it keeps its place."""
         if self._waiting >= MAX_WAITING or self._waiting_bytes + size > MAX_WAITING_BYTES:
-            raise unavailable("Spendbrake has more requests waiting than it can serve")
+            raise unavailable(OVERLOADED)
         self._waiting, self._waiting_bytes = self._waiting + 1, self._waiting_bytes + size
         try:
             async with asyncio.timeout(self._deadline_s):
@@ -82,7 +82,8 @@ class ThreadLane:
                 work = asyncio.create_task(job())
                 self._working.add(work)
                 work.add_done_callback(self._done)
-                await asyncio.wait([work, *enough], return_when=asyncio.FIRST_COMPLETED)
+                awaited: list[asyncio.Future[Any]] = [work, *enough]
+                await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         except TimeoutError:
             raise unavailable() from None
         finally:

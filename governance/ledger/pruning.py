@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import connection
 
@@ -68,7 +68,12 @@ def _one_round(keep_days: int) -> Pruned:
     with connection.cursor() as cursor:
         # Found without the lock: what has ended stays ended, and the fold reads each charge as it then is.
         before = clock.now() - timedelta(days=keep_days)
-        old = {"before": before, "before_id": ids.new_id(before), "runs": RUNS_PER_ROUND, "holds": HOLDS_PER_ROUND}
+        old: dict[str, Any] = {
+            "before": before,
+            "before_id": ids.new_id(before),
+            "runs": RUNS_PER_ROUND,
+            "holds": HOLDS_PER_ROUND,
+        }
         cursor.execute(_OLD_HOLDS, old)
         hold_ids = [row[0] for row in cursor.fetchall()]
         cursor.execute(_OLD_RUNS, old)

@@ -17,7 +17,7 @@ AGENT_IDLE_S = 600
 def new_run(now: datetime, run_id: str, tenant: str, feature: str, **fields: Any) -> RunState:
     """Not yet saved: see `start`."""
     nothing_yet: dict[str, Any] = {"steps": 0, "tokens": 0, "held_tokens": 0, "spent_usd": ZERO, "held_usd": ZERO}
-    times = {"started_at": now, "claimed_at": now, "active_at": now}
+    times: dict[str, Any] = {"started_at": now, "claimed_at": now, "active_at": now}
     return RunState(run_id, tenant, feature, "running", generation=1, **nothing_yet, **times, **fields)
 
 

@@ -12,16 +12,18 @@ from governance.ledger.batch import Batch
 from governance.ledger.command import Command
 from governance.ledger.link import Link
 from governance.pricing.catalog import Catalog
-from tenants.errors import Problem, unavailable
+from tenants.errors import OVERLOADED, Problem, unavailable
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 DEADLINE_S = 2.5
 RECONNECT_S = 0.1
-MAX_BATCH = 256
+MAX_BATCH = 64  # More saves nothing, and a kill waits behind a batch of each process.
 MAX_WAITING_EXPENDABLE = 1024  # Past this, reserves are shed and settles still get in.
 MAX_WAITING = 8192
+# Clients that retry at once would otherwise take all the processor for their own refusals.
+SHED_PAUSE_S = 1
 
 
 class Ticket(NamedTuple):
@@ -41,9 +43,10 @@ class Writer:
 
     def submit(self, command: Command[T]) -> asyncio.Future[T]:
         """Resolves after the commit, or with a Problem. Cancelling it does not cancel the command."""
-        if len(self.waiting) >= (MAX_WAITING_EXPENDABLE if command.expendable else MAX_WAITING):
-            raise unavailable("Spendbrake has more requests waiting than it can serve")
         answer = self._loop.create_future()
+        if len(self.waiting) >= (MAX_WAITING_EXPENDABLE if command.expendable else MAX_WAITING):
+            self._loop.call_later(SHED_PAUSE_S, _give_up, command, answer, OVERLOADED)
+            return answer
         self.waiting.append(Ticket(command, answer, self._loop.call_later(DEADLINE_S, _give_up, command, answer)))
         if self._task is None:
             self._task = self._loop.create_task(self._drain())
@@ -130,7 +133,7 @@ class Writer:
             await link.close()
 
 
-def _give_up(command: Command[Any], answer: asyncio.Future[Any]) -> None:
+def _give_up(command: Command[Any], answer: asyncio.Future[Any], *cause: str) -> None:
     command.abandoned = True
     if not answer.done():
-        answer.set_exception(unavailable())
+        answer.set_exception(unavailable(*cause))

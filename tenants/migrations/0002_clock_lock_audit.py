@@ -5,7 +5,7 @@ CLOCK = "CREATE FUNCTION spendbrake_now() RETURNS timestamptz LANGUAGE sql AS 'S
 # PostgreSQL's own timeouts do not free a frozen client's lock in every state, so a waiter ends a holder
 # that it has seen there for five seconds.
 LOCK = """
-CREATE FUNCTION spendbrake_lock() RETURNS void LANGUAGE plpgsql SET lock_timeout = '250ms' AS $$
+CREATE FUNCTION spendbrake_lock() RETURNS void LANGUAGE plpgsql SET lock_timeout = '500ms' AS $$
 DECLARE
     ledger CONSTANT int := 1396851019;
     holder record;

@@ -13,7 +13,7 @@ from tests.benchmarks.traffic import Traffic
 FLOOD_CONNECTIONS = 5000
 # Two cores cannot send ten times what they can serve, so the second case brings the capacity down instead.
 SLOW_DISK = """
-CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.001); RETURN NEW; END';
+CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.003); RETURN NEW; END';
 CREATE TRIGGER slow BEFORE INSERT ON ledger_hold FOR EACH ROW EXECUTE FUNCTION slow()
 """
 
@@ -24,6 +24,7 @@ def run(bench):
     with bench.server() as server:
         traffic = Traffic(server)
         _flood(bench, server, traffic, f"{FLOOD_CONNECTIONS:,} connections")
+        time.sleep(3)  # For what is still queued.
         server.sql(SLOW_DISK)
         _flood(bench, server, traffic, "the same, on a slow database")
         print(f"  {server.command('verify').stdout.strip()}")

@@ -18,7 +18,7 @@ from tests.support.waiting import eventually
 
 # The most that was ever spent and held at once. No settle here is above its hold, so that must fit the limit.
 PEAKS = """
-WITH fixes AS (SELECT h.*, c.at, c.before_usd, c.after_usd FROM ledger_hold h JOIN ledger_correction c ON c.hold_id = h.id),
+WITH fixes AS (SELECT h.*, at, before_usd, after_usd FROM ledger_hold h JOIN ledger_correction ON hold_id = h.id),
 moves AS (
     SELECT {owner} AS owner, date, created_at AS at, amount_usd AS usd FROM ledger_hold
     UNION ALL SELECT {owner}, date, ended_at, cost_usd - amount_usd FROM ledger_hold

@@ -82,11 +82,9 @@ def test_a_full_queue_sheds_reserves_before_settles(ledger):
     async def story(writer):
         grant = await writer.submit(reserve())
         waiting = [writer.submit(reserve()) for _ in range(writing.MAX_WAITING_EXPENDABLE)]
-        with pytest.raises(Problem, match="more requests waiting"):
-            writer.submit(reserve())
-        await asyncio.gather(
-            *waiting, writer.submit(Settle(hold_id=grant.hold.id, usd=Decimal(2))), return_exceptions=True
-        )
+        shed, settle = writer.submit(reserve()), writer.submit(Settle(hold_id=grant.hold.id, usd=Decimal(2)))
+        await asyncio.gather(*waiting, shed, settle, return_exceptions=True)
+        assert "more requests waiting" in shed.exception().detail
 
     assert ledger(story)[0] == ("settled", 2)
 

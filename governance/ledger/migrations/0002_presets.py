@@ -36,4 +36,4 @@ FILL = [
 
 class Migration(migrations.Migration):
     dependencies = [("ledger", "0001_initial"), ("tenants", "0002_clock_lock_audit")]
-    operations = [migrations.RunPython(add_features), migrations.RunSQL(FILL)]
+    operations = [migrations.RunPython(add_features), migrations.RunSQL(";".join(FILL))]
