@@ -1,7 +1,6 @@
 """What every template is given. Anything that needs a query is a function, which runs only if it is used."""
 
 import functools
-import zlib
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -11,6 +10,7 @@ from django.http import HttpRequest
 
 from flags.models import Switch
 from governance.console.access import has_role
+from governance.console.forms import version_of
 from tenants import clock
 
 SECTIONS = {
@@ -38,7 +38,7 @@ def engaged() -> Engaged:
     widest = switches.order_by(Length("name"), "id").first()  # The global switch has no name.
     if widest is None:
         return Engaged(0, None, 0)
-    return Engaged(widest.total, widest, zlib.crc32(f"{widest.total} {widest.pk} {widest.changed_at}".encode()))
+    return Engaged(widest.total, widest, version_of(widest.total, widest.pk, widest.changed_at))
 
 
 def console(request: HttpRequest) -> dict[str, Any]:

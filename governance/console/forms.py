@@ -1,6 +1,7 @@
 """What the console's forms share. Forms parse; services validate."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
@@ -29,6 +30,8 @@ def problems_on(form: forms.BaseForm) -> Iterator[None]:
     except Problem as problem:
         if problem.code == "unavailable":
             raise
+        if problem.code == "conflict" and isinstance(form, VersionedForm):
+            form.catch_up()
         named = problem.code.removeprefix("unknown_")
         for name, text in (problem.extra.get("errors") or {named: problem.detail}).items():
             shown = name in form.fields and not form[name].is_hidden
@@ -68,3 +71,24 @@ class VersionedForm(forms.Form):
     """Pass `version` on to the service, which refuses the change if the row has moved on since."""
 
     version = forms.IntegerField(widget=forms.HiddenInput)
+
+    def catch_up(self) -> None:
+        """Show what is saved now, from `initial`, beside what was typed. Saving again then overwrites it knowingly."""
+        if "version" not in self.changed_data or "version" not in self.initial:
+            return
+        for name in self.changed_data:
+            if not self[name].is_hidden and name in self.initial:
+                saved = self.fields[name].prepare_value(self.initial[name])
+                shown = "empty" if saved in (None, "") else ("no", "yes")[saved] if isinstance(saved, bool) else saved
+                self.add_error(name, f"The saved value is now {shown}.")
+        self.data = {**dict(self.data.items()), "version": self.initial["version"]}
+
+
+def version_of(*state: object) -> int:
+    """A version for a row that keeps none."""
+    return zlib.crc32(repr(state).encode())
+
+
+def moment_field(label: str, help_text: str = "") -> forms.DateTimeField:
+    widget = forms.DateTimeInput(attrs={"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
+    return forms.DateTimeField(label=f"{label} (UTC)", required=False, widget=widget, help_text=help_text)

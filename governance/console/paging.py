@@ -1,5 +1,6 @@
 """Pages of a long list."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -33,13 +34,13 @@ def keyset(request: HttpRequest, rows: QuerySet[M], *, key: str = "-pk", size: i
     return _page(request, found[:size], getattr(found[size - 1], field) if len(found) > size else None)
 
 
-def by_position(request: HttpRequest, rows: QuerySet[M], *, size: int = PAGE_SIZE) -> Page[M]:
-    """For a list that has to be sorted whole in any case, so that a key would save nothing."""
+def by_position(request: HttpRequest, fetch: Callable[[int, int], Iterable[T]], *, size: int = PAGE_SIZE) -> Page[T]:
+    """For a list that has to be sorted whole in any case, so a key saves nothing. `fetch` takes a start and an end."""
     after = request.GET.get("after") or "0"
     if not (after.isdecimal() and len(after) < 10):
         raise _no_such_page()
     end = int(after) + size
-    found = list(rows[int(after) : end + 1])
+    found = list(fetch(int(after), end + 1))
     return _page(request, found[:size], end if len(found) > size else None)
 
 

@@ -5,5 +5,11 @@ from governance.console.banner import banner
 urlpatterns: list[URLPattern | URLResolver] = [
     path("banner", banner),
     path("", include("governance.console.accounts.urls")),
+    path("", include("governance.console.switches.urls")),
+    path("", include("governance.console.tenants.urls")),
+    path("", include("governance.console.settings.urls")),
+    path("", include("governance.console.prices.urls")),
+    path("", include("governance.console.imports.urls")),
+    path("", include("governance.console.audit.urls")),
     path("", include("governance.console.alerts.urls")),
 ]

@@ -23,7 +23,13 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
 });
 
+function disableOther(box) {
+  box.form.elements[box.dataset.disables].disabled = box.checked;
+}
+document.querySelectorAll("[data-disables]").forEach(disableOther);
+
 document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-disables]")) disableOther(target);
   if (target.matches("[data-tick-all]")) {
     for (const box of target.form.querySelectorAll(`[name="${target.dataset.tickAll}"]`)) box.checked = target.checked;
   }

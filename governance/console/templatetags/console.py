@@ -12,7 +12,7 @@ from django.utils.html import format_html
 
 from governance.console.icons import ICONS
 from governance.console.paging import Page
-from tenants.money import ZERO, dollars
+from tenants.money import ZERO, dollars, plain
 
 register = template.Library()
 
@@ -25,6 +25,12 @@ UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 def money(amount: Decimal | str | None, otherwise: str = NOTHING) -> str:
     """`{{ limit|money:"No limit" }}` says what None means."""
     return otherwise if amount is None or amount == "" else dollars(Decimal(str(amount)))
+
+
+@register.filter
+def rate(amount: Decimal | None) -> str:
+    """A price as it was set, where `money` would round $1.875."""
+    return NOTHING if amount is None else f"${plain(amount)}"
 
 
 @register.filter

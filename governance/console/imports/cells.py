@@ -1,0 +1,74 @@
+"""Numbers and dates as spreadsheets of any locale spell them. Each function raises ValueError with a sentence."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+
+DECORATION = re.compile(r"US\$|USD|[$\s'’]", re.IGNORECASE)
+WHOLE = re.compile(r"(\d{1,15})(?:[.,]0{1,2})?|([1-9]\d{0,2}(?:([.,])\d{3})(?:\3\d{3}){0,3})")
+WITH_POINT = re.compile(r"(\d{0,20}|[1-9]\d{0,2}(,\d{2,3}){0,5},\d{3})(\.\d{0,30})?([eE][-+]?\d\d?)?")
+SWAP_MARKS = str.maketrans(".,", ",.")
+DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+)
+TIMES = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
+
+
+def decimal_mark(amounts: Iterable[str], separator: str) -> str | None:
+    """The file's own, as the amounts that read only one way show it. None if they do not agree or say."""
+    texts = set(amounts)
+    shown = {next(iter(readings)) for text in texts if len(readings := _readings(text)) == 1}
+    if not shown and separator == "," and not any("," in text for text in texts):
+        return "."
+    return shown.pop() if len(shown) == 1 else None
+
+
+def amount(text: str, mark: str | None) -> Decimal:
+    readings = _readings(text)
+    if not readings:
+        raise ValueError(f"“{text}” is not an amount in dollars, such as 12.50.")
+    if len(set(readings.values())) == 1:
+        return next(iter(readings.values()))
+    if mark is None:
+        small, large = sorted(readings.values())
+        raise ValueError(f"“{text}” could mean {small} or {large}. Write {small}0 or {large}.")
+    return readings[mark]
+
+
+def _readings(text: str) -> dict[str, Decimal]:
+    """By decimal mark."""
+    bare = DECORATION.sub("", text)
+    spellings = {".": bare, ",": bare.translate(SWAP_MARKS)} if re.match(r"[.,]?\d", bare) else {}
+    return {mark: Decimal(form.replace(",", "")) for mark, form in spellings.items() if WITH_POINT.fullmatch(form)}
+
+
+def whole_number(text: str) -> int:
+    found = WHOLE.fullmatch(DECORATION.sub("", text))
+    if not found:
+        raise ValueError(f"“{text}” is not a whole number.")
+    return int(re.sub(r"\D", "", found[1] or found[2]))
+
+
+@functools.lru_cache(maxsize=1024)
+def moment(text: str) -> datetime:
+    """With no zone of its own, the caller takes it as UTC."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    date, time = re.fullmatch(r"(?s)(.*?)(?: (\d\d?:.*))?", text).groups("0:00")  # type: ignore[union-attr]
+    readings = {datetime.combine(day, at.time()) for day in _parsed(date, DATES) for at in _parsed(time, TIMES)}
+    if len(readings) > 1:
+        first, second = sorted(readings)
+        raise ValueError(f"“{text}” could mean {first:%Y-%m-%d} or {second:%Y-%m-%d}. Write one of those.")
+    if not readings:
+        raise ValueError(f"“{text}” is not a date, such as 2027-03-01.")
+    return readings.pop()
+
+
+def _parsed(text: str, spellings: Iterable[str]) -> Iterator[datetime]:
+    for spelling in spellings:
+        with suppress(ValueError):
+            yield datetime.strptime(text, spelling)  # noqa: DTZ007

@@ -1,0 +1,89 @@
+"""What can be imported: the columns of tenants and of prices, and the services that plan and save them."""
+
+import functools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from governance.console.imports import cells
+from governance.console.prices.forms import parse_tiers
+from governance.pricing import services as pricing
+from tenants import imports
+from tenants.errors import Problem
+from tenants.fields import zone_names
+from tenants.models import AuditEntry
+
+Values = dict[str, Any]
+Outcomes = Sequence[tuple[object, AuditEntry | None] | Problem]
+NO_LIMIT = frozenset({"none", "no limit", "unlimited", "null"})
+
+
+class Kind(NamedTuple):
+    noun: str
+    key: str  # The column that names a row.
+    amounts: Sequence[str]
+    parsers: Mapping[str, Callable[[str], Any]]  # For the other columns.
+    aliases: Mapping[str, str]
+    unlimited: Sequence[str]  # The columns that may say "none".
+    plan: Callable[[str, list[Values]], tuple[Outcomes, Callable[[], None]]]  # Also returns how to save it.
+
+
+@functools.cache
+def _zones() -> dict[str, str]:
+    return {name.casefold(): name for name in zone_names()}
+
+
+def _zone(text: str) -> str:
+    return _zones().get(text.casefold().replace(" ", "_"), text)
+
+
+def _percents(text: str) -> list[int]:
+    return [cells.whole_number(word) for word in re.findall(r"[^\s,;%]+", text)]
+
+
+def _plan_tenants(actor: str, rows: list[Values]) -> tuple[Outcomes, Callable[[], None]]:
+    pairs = [(row.get("slug", ""), {name: value for name, value in row.items() if name != "slug"}) for row in rows]
+    plan = imports.plan(actor=actor, rows=pairs)
+    return plan.rows, lambda: imports.carry_out(plan)
+
+
+def _plan_prices(actor: str, rows: list[Values]) -> tuple[Outcomes, Callable[[], None]]:
+    def save() -> None:
+        for outcome in pricing.import_prices(actor=actor, rows=rows):
+            if isinstance(outcome, Problem):
+                raise outcome
+
+    return pricing.plan_prices(actor=actor, rows=rows), save
+
+
+TENANTS = Kind(
+    noun="tenant",
+    key="slug",
+    amounts=["daily_limit_usd"],
+    parsers={
+        "slug": str,
+        "name": str,
+        "timezone": _zone,
+        "alert_percents": _percents,
+        "runs_per_user_per_minute": cells.whole_number,
+    },
+    aliases={"tenant": "slug", "daily limit": "daily_limit_usd", "limit": "daily_limit_usd", "zone": "timezone"},
+    unlimited=["daily_limit_usd", "runs_per_user_per_minute"],
+    plan=_plan_tenants,
+)
+PRICES = Kind(
+    noun="price",
+    key="model",
+    amounts=[name for name in pricing.PRICE_FIELDS if "_per_" in name],
+    parsers={
+        "model": str,
+        "provider": str,
+        "effective_from": cells.moment,
+        "long_context_threshold": cells.whole_number,
+        "context_window": cells.whole_number,
+        "tier_multipliers": parse_tiers,
+    },
+    aliases={name.removesuffix("_per_mtok"): name for name in pricing.PRICE_FIELDS},
+    unlimited=[],
+    plan=_plan_prices,
+)

@@ -1,0 +1,76 @@
+from django import forms
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from governance.console.access import Request, allow
+from governance.console.confirming import confirmation
+from governance.console.forms import Search, posted, problems_on
+from governance.console.paging import keyset
+from governance.ledger.features import create_key
+from governance.pricing.models import Provider
+from tenants import keys
+from tenants.models import ApiKey
+
+BACK = "/settings/keys"
+ROLES = {
+    "service": "Service: your backend starts runs and reserves calls with it",
+    "agent": "Agent: for one program, and only through the gateway",
+    "admin": "Admin: manages everything through the API",
+}
+
+
+class SearchForm(forms.Form):
+    q = Search("Name, tenant or the start of a key")
+
+
+class KeyForm(forms.Form):
+    name = forms.CharField(label="Name (optional)", max_length=100, required=False, help_text="What the key is for.")
+    role = forms.ChoiceField(choices=ROLES, initial="service", widget=forms.RadioSelect)
+    tenant = forms.CharField(
+        max_length=64,
+        required=False,
+        empty_value=None,
+        help_text="Its slug. An agent key needs one; a service key without one reaches every tenant.",
+    )
+    feature = forms.CharField(
+        max_length=64,
+        required=False,
+        empty_value=None,
+        help_text="For an agent key only: the feature whose limits apply, such as coding-agent. Empty means default.",
+    )
+
+
+@allow(get="admin")
+def index(request: Request) -> HttpResponse:
+    form, rows = SearchForm(request.GET), ApiKey.objects.all()
+    if form.is_valid() and (text := form.cleaned_data["q"]):
+        rows = rows.filter(Q(name__icontains=text) | Q(tenant_id=text) | Q(hint__startswith=text))
+    return render(request, "console/settings/keys.html", {"form": form, "page": keyset(request, rows)})
+
+
+@allow(get="admin", post="admin")
+def create(request: Request) -> HttpResponse:
+    form = KeyForm(posted(request), initial=request.GET.dict())
+    if form.is_valid():
+        with problems_on(form):
+            row, key = create_key(actor=request.user.email, **form.cleaned_data)
+            # Shown in this reply, not after a redirect, so that the key is never kept in the session.
+            context = {"row": row, "key": key, "providers": Provider.objects.order_by("slug")}
+            return render(request, "console/settings/key_created.html", context)
+    return render(
+        request, "console/form.html", {"title": "New key", "form": form, "button": "Create key", "back": BACK}
+    )
+
+
+@allow(get="admin", post="admin")
+def revoke(request: Request, key_id: int) -> HttpResponse:
+    row = get_object_or_404(ApiKey, pk=key_id)
+    name = row.name or f"{row.hint}…"
+    if request.method == "POST":
+        keys.revoke(actor=request.user.email, key_id=key_id)
+        messages.success(request, f"Revoked {name}.")
+        return redirect(BACK)
+    consequence = "Whatever uses this key is refused from its next request. This cannot be undone."
+    return confirmation(request, f"Revoke {name}?", consequence, button="Revoke key", back=BACK)

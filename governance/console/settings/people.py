@@ -1,0 +1,80 @@
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from governance.console.access import Request, allow
+from governance.console.confirming import confirmation
+from governance.console.forms import posted, problems_on
+from tenants import people
+from tenants.errors import Problem
+from tenants.models import Person
+
+BACK = "/settings/people"
+ROLES = {
+    "viewer": "Viewer: sees spend, runs and the audit log",
+    "operator": "Operator: also flips switches, decides on runs and adds for today",
+    "admin": "Admin: also changes limits, prices, keys and people",
+}
+
+
+class InviteForm(forms.Form):
+    email = forms.EmailField(max_length=254, widget=forms.EmailInput({"autocomplete": "off"}))
+    role = forms.ChoiceField(choices=ROLES, initial="viewer", widget=forms.RadioSelect)
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(choices=ROLES, widget=forms.RadioSelect)
+    was = forms.ChoiceField(choices=ROLES, widget=forms.HiddenInput)
+
+
+@allow(get="admin", post="admin")
+def index(request: Request) -> HttpResponse:
+    form = InviteForm(posted(request))
+    if form.is_valid():
+        with problems_on(form):
+            path = people.invite(actor=request.user.email, **form.cleaned_data)
+            return _show_link(request, form.cleaned_data["email"], path)
+    return render(request, "console/settings/people.html", {"form": form, "people": Person.objects.order_by("email")})
+
+
+@allow(get="admin", post="admin")
+def change_role(request: Request, person_id: int) -> HttpResponse:
+    person = get_object_or_404(Person, pk=person_id)
+    form = RoleForm(posted(request), initial={"role": person.role, "was": person.role})
+    if form.is_valid():
+        with problems_on(form):
+            people.change_role(actor=request.user.email, email=person.email, **form.cleaned_data)
+            messages.success(request, f"{person.email} now has the {form.cleaned_data['role']} role.")
+            return redirect("/settings" if person == request.user else BACK)
+        form.data = {"role": form.cleaned_data.get("role"), "was": person.role}  # They have now been told.
+    context = {"title": f"Role of {person.email}", "form": form, "button": "Save", "back": BACK}
+    return render(request, "console/form.html", context)
+
+
+@allow(get="admin", post="admin")
+def reset(request: Request, person_id: int) -> HttpResponse:
+    person = get_object_or_404(Person, pk=person_id)
+    if person == request.user:
+        raise Problem("conflict", "A reset would sign you out. Change your own password on your account’s page.")
+    if request.method == "POST":
+        return _show_link(request, person.email, people.reset_password(actor=request.user.email, email=person.email))
+    consequence = "They are signed out, and their password and any earlier link stop working. You get a link to send."
+    return confirmation(request, f"Reset the password of {person.email}?", consequence, button="Reset", back=BACK)
+
+
+@allow(get="admin", post="admin")
+def remove(request: Request, person_id: int) -> HttpResponse:
+    person = get_object_or_404(Person, pk=person_id)
+    if request.method == "POST":
+        people.remove(actor=request.user.email, email=person.email)
+        messages.success(request, f"Removed {person.email}.")
+        return redirect(BACK)
+    consequence = "They are signed out at once. The audit log keeps what they did, and keys that they made still work."
+    return confirmation(request, f"Remove {person.email}?", consequence, button="Remove", back=BACK)
+
+
+def _show_link(request: Request, email: str, path: str) -> HttpResponse:
+    context = {"email": email, "path": path, "days": settings.PASSWORD_RESET_TIMEOUT // 86_400}
+    return render(request, "console/settings/link.html", context)

@@ -1,0 +1,21 @@
+"""`{% load runs %}`: how a run is named and shown, on every page that mentions one."""
+
+from django import template
+
+from governance.console.templatetags.console import badge
+from governance.ledger.models import Run
+
+register = template.Library()
+
+STATE_COLOURS = {"running": "ok", "stopped": "warn", "resumable": "info"}
+
+
+@register.filter
+def short_id(value: object) -> str:
+    """The end of an id. Its start is the time, which neighbours share."""
+    return str(value)[-8:]
+
+
+@register.simple_tag
+def run_state(run: Run) -> str:
+    return badge(run.state.capitalize(), STATE_COLOURS.get(run.state, ""))

@@ -1,0 +1,88 @@
+"""Creating and changing a tenant. The ceiling's page shares the parts that work on any scope."""
+
+from datetime import datetime
+
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.html import escape
+
+from governance.console.access import Request, allow
+from governance.console.forms import posted, problems_on
+from governance.console.templatetags.console import duration, moment_text, money
+from governance.console.tenants.forms import EditTenantForm, ExtraForm, NewTenantForm, ScopeForm
+from tenants import clock, days, services
+from tenants.fields import zone_names
+from tenants.models import GLOBAL, Scope, Tenant
+
+
+@allow(get="admin", post="admin")
+def create(request: Request) -> HttpResponse:
+    form = NewTenantForm(posted(request))
+    if form.is_valid():
+        with problems_on(form):
+            values = dict(form.cleaned_data)
+            tenant = services.create_tenant(actor=request.user.email, slug=values.pop("slug"), values=values)
+            messages.success(request, f"Created {tenant}.")
+            return redirect(f"/tenants/{tenant.slug}")
+    page = {"title": "New tenant", "button": "Create tenant", "back": "/tenants"}
+    return render(request, "console/tenants/form.html", page | scope_form_context(form, None))
+
+
+@allow(get="admin", post="admin")
+def edit(request: Request, slug: str) -> HttpResponse:
+    tenant, back = get_tenant(slug), f"/tenants/{slug}"
+    form = EditTenantForm(posted(request), initial=EditTenantForm.initial_for(tenant))
+    if save_scope(request, form, slug):
+        return redirect(back)
+    page = {"title": f"Edit {tenant}", "button": "Save", "back": back}
+    return render(request, "console/tenants/form.html", page | scope_form_context(form, tenant))
+
+
+@allow(get="admin")
+def next_reset(request: Request) -> HttpResponse:
+    scope = services.get_scope(request.GET["of"]) if request.GET.get("of") else None
+    return HttpResponse(escape(_reset_sentence(scope, request.GET.get("timezone", "").strip(), clock.now())))
+
+
+def get_tenant(slug: str) -> Scope:
+    if slug == GLOBAL:
+        raise Http404
+    return services.get_scope(slug)
+
+
+def scope_form_context(form: ScopeForm, scope: Scope | None) -> dict[str, object]:
+    return {"form": form, "scope": scope, "next_reset": _reset_sentence(scope, form["timezone"].value(), clock.now())}
+
+
+def save_scope(request: Request, form: ScopeForm, slug: str) -> bool:
+    if form.is_valid():
+        with problems_on(form):
+            values = dict(form.cleaned_data)
+            change = {"version": values.pop("version"), "reason": values.pop("reason")}
+            services.update_scope(actor=request.user.email, slug=slug, values=values, **change)
+            messages.success(request, "Saved. It applies from the next call.")
+            return True
+    return False
+
+
+def add_extra(request: Request, form: ExtraForm, slug: str) -> bool:
+    if form.is_valid():
+        with problems_on(form):
+            usd, reason = form.cleaned_data["usd"], form.cleaned_data["note"]
+            services.add_for_today(actor=request.user.email, slug=slug, usd=usd, reason=reason)
+            messages.success(request, f"Added {money(usd)} for today. Runs that the limit stopped wait under Recovery.")
+            return True
+    return False
+
+
+def _reset_sentence(scope: Scope | None, zone: str, now: datetime) -> str:
+    if zone not in zone_names():
+        return "Type a city, and choose its zone from the list."
+    ordinary = day = days.billing_day(Tenant(timezone=zone), now)
+    if scope:
+        day = days.billing_day(scope, now)
+        day = day if zone == scope.timezone else days.pinned_day(day, zone)
+    wait = duration((day.resets_at - now).total_seconds() // 60 * 60)
+    caveat = "" if day == ordinary else " A change of zone never cuts the open day short. Later days end at midnight."
+    return f"The day next resets on {moment_text(day.resets_at, zone)}, in {wait}.{caveat}"

@@ -1,0 +1,12 @@
+from django.urls import path
+
+from governance.console.tenants import editing, views
+
+# No slug starts with a dash, so /tenants/-/ hides no tenant.
+urlpatterns = [
+    path("tenants", views.index),
+    path("tenants/-/new", editing.create),
+    path("tenants/-/next-reset", editing.next_reset),
+    path("tenants/<str:slug>", views.detail),
+    path("tenants/<str:slug>/edit", editing.edit),
+]
