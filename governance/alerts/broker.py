@@ -11,7 +11,7 @@ from governance import config
 from governance.celery import BROKER_TIMEOUT_S
 
 
-class Queue(PGMQueue):
+class Queue(PGMQueue):  # type: ignore[no-untyped-call]
     def _init_pool(self) -> None:
         # PGMQ's own reading of a URL drops a Unix socket's folder and every option, sslmode among them.
         options = settings.DATABASES["default"]["OPTIONS"]
@@ -25,6 +25,6 @@ class Transport(pgmq.Transport):
     def _create_pgmq_client(self) -> PGMQueue:
         return Queue(conn_string=None, init_extension=False)
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, **_: Any) -> None:
         # Celery notices SIGTERM only between these calls, and would ask for two seconds.
-        super().drain_events(connection, self.polling_interval)
+        super().drain_events(connection, self.polling_interval)  # type: ignore[no-untyped-call]

@@ -127,7 +127,7 @@ def _group(alert: Alert) -> tuple[str, str]:
         case Alert.Kind.UNPRICED_MODEL:
             return "Models with no price", data["model"]
         case Alert.Kind.RUN_STOPPED:
-            return "Runs stopped", f"{data['feature']} of {tenant}"
+            return "Runs stopped", f"{data['feature']} for {tenant}"
     return "Gone quiet", "the supervisor"
 
 

@@ -98,7 +98,7 @@ def record(channel: Channel, batch: Sequence[Delivery], failure: Failure | None)
     now = clock.now()
     asked_s = min(failure.retry_after_s, GIVE_UP_AFTER.total_seconds()) if failure else 0
     pause_s = max(KINDS[channel.kind].gap_s, asked_s)
-    changes = {"tried_at": now, "error": str(failure) if failure else None}
+    changes: dict[str, object] = {"tried_at": now, "error": str(failure) if failure else None}
     result = changes | {"paused_until": now + timedelta(seconds=pause_s) if pause_s else None}
     if failure is None:
         result |= {"disabled_at": None, **_storm(channel, len(batch), now)}

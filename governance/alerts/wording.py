@@ -51,10 +51,10 @@ def _summary(alert: Alert) -> tuple[str, str, str]:
             return f"Total spend {_reached(alert, 'the global ceiling')}", "/settings", "Change the ceiling"
         case Alert.Kind.RUN_STOPPED:
             why = STOPPED_FOR.get(data["reason"], data["reason"])
-            headline = f"A {data['feature']} run of {who} was stopped: {why}"
+            headline = f"A run of {data['feature']} for {who} was stopped: {why}"
             return headline, f"/runs/{alert.run_id}", "Resume or discard it"
         case Alert.Kind.RUN_RESUMABLE:
-            return f"A {data['feature']} run of {who} can be claimed", f"/runs/{alert.run_id}", "See the run"
+            return f"A run of {data['feature']} for {who} can be claimed", f"/runs/{alert.run_id}", "See the run"
         case Alert.Kind.SWITCH:
             name = who or data["name"]
             switch = f"kill switch for {data['scope']} {name}" if name else "global kill switch"

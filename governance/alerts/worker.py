@@ -1,7 +1,9 @@
 """The Celery worker and its beat, as threads of one process."""
 
 import logging
+import os
 import signal
+import threading
 from typing import Any
 
 import kombu.exceptions
@@ -18,12 +20,12 @@ logger = logging.getLogger(__name__)
 class InPlace(beat.Scheduler):
     """Runs each task itself. Sweeps sent through the broker would pile up there, and keep an idle database busy."""
 
-    producer = None
+    producer: Any = None  # The default connects to the broker first.
     _away = False
 
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
         try:
-            app.tasks[entry.task]()
+            app.tasks[str(entry.task)]()
             self._away = False
         except (OperationalError, InterfaceError, kombu.exceptions.OperationalError) as error:
             if not self._away:
@@ -53,10 +55,11 @@ def work() -> None:
     worker = app.WorkController(
         pool_cls="threads", concurrency=tasks.THREADS, without_mingle=True, without_gossip=True, without_heartbeat=True
     )
-    beat.EmbeddedService(app, thread=True, scheduler_cls=InPlace, max_interval=SWEEP_EVERY_S).start()
+    beats = beat.Service(app, scheduler_cls=InPlace, max_interval=SWEEP_EVERY_S)
+    threading.Thread(target=beats.start, name="beat", daemon=True).start()
     worker.start()
 
 
 def _stop(*_: object) -> None:
     sending.stopping.set()
-    state.should_stop = 0  # The exit code.
+    state.should_stop = os.EX_OK  # type: ignore[assignment]

@@ -17,6 +17,7 @@ TIMEOUT_S = 10  # For the whole exchange, so that a reply which trickles in cann
 HEADERS = {"content-type": "application/json", "user-agent": "Spendbrake", "accept-encoding": "identity"}
 # Slack names its errors so. Any other body may echo the address, which is a secret.
 ERROR_NAME = re.compile(rb"[a-z_]{1,50}")
+HOST = re.compile(rb"[\w.:-]+")
 
 _tls = functools.cache(httpx2.create_ssl_context)
 
@@ -31,7 +32,8 @@ def hint(target: str) -> str:
     """The scheme and the host. The rest of such an address is its key."""
     with suppress(httpx2.InvalidURL, ValueError):
         url = httpx2.URL(target)
-        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 2**16 and " " not in target:
+        has_host = HOST.fullmatch(url.raw_host) and (url.port is None or 0 < url.port < 2**16)
+        if url.scheme in ("http", "https") and has_host and " " not in target:
             return f"{url.scheme}://{url.netloc.decode()}/…"
     raise invalid({"target": "Enter the whole address, starting with https:// or http://."})
 
