@@ -198,6 +198,10 @@ class Books:
     def save_run(self, run: RunState) -> None:
         self.changed["save_runs"][run.id] = run
 
+    def count_run(self, run: RunState) -> None:
+        """`save_run`, where only its totals and its pace have changed."""
+        self.changed["count_runs"][run.id] = run
+
     def save_day(self, day: DayState) -> None:
         self.changed["save_days"][day.scope, day.date] = day
 

@@ -38,7 +38,7 @@ def open_hold(books: Books, hold: HoldState, budgets: list[Budget], run: RunStat
         run.held_usd += hold.amount_usd
         run.held_tokens += hold.held_tokens
         run.active_at = books.now
-        books.save_run(run)
+        books.count_run(run)
 
 
 def release(books: Books, hold: HoldState, note: str | None = None) -> None:
@@ -86,7 +86,7 @@ def end_hold(books: Books, hold: HoldState, ending: Ending, why_again: str, acto
             run.held_tokens -= hold.held_tokens
             run.active_at = books.now
             _keep_pace(run, feature, hold, books.now)
-        books.save_run(run)
+        books.count_run(run)
 
 
 def note_unpriced(books: Books, model: str, tenant: str, feature: str) -> None:

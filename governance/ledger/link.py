@@ -1,9 +1,10 @@
-"""The writer's own connection: several prepared statements to a round trip."""
+"""The writer's own connection: several prepared statements to a round trip.
+
+It talks to psycopg's libpq layer, since a cursor's own work would be a fifth of a lone reserve, under the lock.
+"""
 
 import asyncio
-import contextlib
 import os
-import socket
 from typing import Any, Self
 
 import psycopg
@@ -25,6 +26,8 @@ _SESSION = {
     # Every statement looks rows up by key, whatever the statistics of a young table say.
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
     "jit": "off",
 }
 _BEGIN = [b"BEGIN", b"EXECUTE lock"]
@@ -32,9 +35,14 @@ _BEGIN = [b"BEGIN", b"EXECUTE lock"]
 
 class Link:
     def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
-        self.connection = connection
-        self.cursor = connection.cursor()
-        self.literal = pq.Escaping(connection.pgconn).escape_literal
+        self.lost = False  # As opposed to a statement that failed.
+        self._connection, self._libpq = connection, connection.pgconn
+        self._literal = pq.Escaping(connection.pgconn).escape_literal
+        self._loop = asyncio.get_running_loop()
+        # A socket of our own: libpq closes its one on an error, and the loop must not be left watching that number.
+        self._socket = os.dup(connection.fileno())
+        self._woken: asyncio.Future[None] | None = None
+        self._loop.add_reader(self._socket, self._readable)
 
     @classmethod
     async def open(cls) -> Self:
@@ -66,26 +74,62 @@ class Link:
             await self._send([*self._statements(batch.stores()), b"COMMIT"])
 
     async def close(self) -> None:
-        await self.connection.close()
+        self._loop.remove_reader(self._socket)
+        self._loop.remove_writer(self._socket)
+        os.close(self._socket)
+        await self._connection.close()
 
     def _statements(self, step: Step) -> list[bytes]:
-        return [b"EXECUTE %b(%b)" % (name.encode(), self.literal(argument)) for name, argument in step]
+        return [b"EXECUTE %b(%b)" % (name.encode(), self._literal(argument)) for name, argument in step]
 
     async def _send(self, statements: list[bytes]) -> list[bytes]:
         """The first value that each statement returns."""
-        watchdog = asyncio.get_running_loop().call_later(SILENCE_LIMIT_S, self._hang_up)
+        watchdog = self._loop.call_later(SILENCE_LIMIT_S, self._lose)
         try:
-            await self.cursor.execute(b";".join(statements), prepare=False)
+            results = await self._exchange(b";".join(statements))
+        except psycopg.OperationalError:
+            self._lose()
+            raise
         finally:
             watchdog.cancel()
-        answers = []
-        while result := self.cursor.pgresult:
-            answers.append((result.get_value(0, 0) or b"") if result.ntuples else b"")
-            if not self.cursor.nextset():
-                break
-        return answers
+        if results[-1].status == pq.ExecStatus.FATAL_ERROR:
+            self.lost = self._libpq.status != pq.ConnStatus.OK
+            raise psycopg.errors.error_from_result(results[-1])
+        return [(result.get_value(0, 0) or b"") if result.ntuples else b"" for result in results]
 
-    def _hang_up(self) -> None:
-        # Cancelling the query would wait on the same silent server.
-        with contextlib.suppress(OSError), socket.socket(fileno=os.dup(self.connection.fileno())) as line:
-            line.shutdown(socket.SHUT_RDWR)
+    async def _exchange(self, query: bytes) -> list[pq.abc.PGresult]:
+        self._libpq.send_query(query)
+        while self._libpq.flush():
+            self._loop.add_writer(self._socket, self._wake)
+            await self._sleep()
+            self._loop.remove_writer(self._socket)
+        results = []
+        while True:
+            while self._libpq.is_busy():
+                await self._sleep()
+            if (result := self._libpq.get_result()) is None:
+                return results
+            results.append(result)
+
+    async def _sleep(self) -> None:
+        if not self.lost:
+            self._woken = self._loop.create_future()
+            await self._woken
+        if self.lost:
+            raise psycopg.OperationalError("the server closed the connection, or went silent")
+
+    def _readable(self) -> None:
+        try:
+            self._libpq.consume_input()
+        except psycopg.OperationalError:
+            self._lose()
+        self._wake()
+
+    def _lose(self) -> None:
+        self.lost = True
+        self._loop.remove_reader(self._socket)
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._woken and not self._woken.done():
+            self._woken.set_result(None)

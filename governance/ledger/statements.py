@@ -1,7 +1,7 @@
 """The ledger's SQL. Each statement takes one JSON array, `$1`; one that loads returns one JSON value.
 
-Rows are found with `= ANY` and changed by upsert, never by a join, so that a plan made while a table was empty
-is still right when it holds millions.
+Rows are found by key alone, and `link` forbids scans, so that a plan made while a table was empty is still right
+when it holds millions.
 """
 
 from collections.abc import Iterable
@@ -99,6 +99,13 @@ def _save(table: str, row: type[Struct], key: str, fixed: Iterable[str] = ()) ->
     return f"{_insert(table, _columns(row))} ON CONFLICT ({key}) DO UPDATE SET {changing}"
 
 
+def _update(table: str, columns: Iterable[str]) -> str:
+    changing = ", ".join(f"{name} = given.{name}" for name in columns if name != "id")
+    return (
+        f"UPDATE {table} t SET {changing} FROM json_populate_recordset(NULL::{table}, $1) given WHERE t.id = given.id"
+    )
+
+
 def _add(key: str, *columns: str) -> str:
     return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(f"{c} = t.{c} + excluded.{c}" for c in columns)
 
@@ -107,9 +114,19 @@ _TUPLES = "FROM json_array_elements($1) k"
 _USAGE_SUMS = ("calls", "input_tokens", "output_tokens", "spent_usd", "estimated_usd")
 _NEW_TENANT = "slug name timezone daily_limit_usd alert_percents extra_usd runs_per_user_per_minute version created_at"
 
+# The two busiest updates are sent only the columns that they can change.
+CHANGING = {
+    "count_runs": ("id", "steps", "tokens", "held_tokens", "spent_usd", "held_usd", "active_at", "streaks", "trips_at"),
+    "save_holds": (
+        *("id", "state", "due_at", "ended_at", "cost_usd", "estimated", "model", "price_id"),
+        *("input_tokens", "output_tokens", "failed", "note", "settle_digest"),
+    ),
+}
+
 STORES = {
     "add_holds": _insert("ledger_hold", _columns(state.HoldState)),
-    "save_holds": _save("ledger_hold", state.HoldState, "id"),
+    "save_holds": _update("ledger_hold", CHANGING["save_holds"]),
+    "count_runs": _update("ledger_run", CHANGING["count_runs"]),
     "save_runs": _save("ledger_run", state.RunState, "id", fixed=["metadata"]),
     "save_days": _save("ledger_daytotal", state.DayState, "scope, date"),
     "save_repeats": _save("ledger_repeat", state.RepeatState, "id"),

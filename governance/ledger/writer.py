@@ -73,7 +73,7 @@ class Writer:
             batch = Batch([ticket.command for ticket in tickets], self._catalog)
             await self._link.run(batch)
         except Exception as error:
-            lost = self._link.connection.broken
+            lost = self._link.lost
             await self._disconnect()
             await (self._retry(tickets, error) if lost else self._isolate(tickets, error))
             return
