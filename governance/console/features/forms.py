@@ -1,0 +1,69 @@
+from typing import Any
+
+from django import forms
+
+from governance.console.forms import Dollars, VersionedForm
+from governance.ledger.limits import FEATURE_FIELDS, RUN_LIMITS
+from governance.ledger.models import Feature
+
+LABELS = {
+    "max_usd": "Run budget",
+    "max_steps": "Step cap",
+    "max_tokens": "Token cap",
+    "deadline_s": "Deadline (s)",
+    "max_call_usd": "Cap per call",
+    "call_timeout_s": "Call timeout (s)",
+    "default_output_tokens": "Output cap (tokens)",
+    "repeat_limit": "Identical tool calls",
+    "normal_tokens_per_s": "Normal rate (tokens a second)",
+    "rate_multiple": "Fast rule: times normal",
+    "rate_sustain_s": "Fast rule: held for (s)",
+    "slow_burn_multiple": "Slow burn: times normal",
+    "slow_burn_sustain_s": "Slow burn: held for (s)",
+}
+BLANK_MEANS = {"normal_tokens_per_s": "Learned", "rate_multiple": "Off", "slow_burn_multiple": "Off"}
+SECTIONS = {
+    "Limits of each run": [name for name in LABELS if name in RUN_LIMITS],
+    "At a limit": ["on_limit", "fallback_model"],
+    "Rate rules": ["rate_mode", *(name for name in LABELS if name not in RUN_LIMITS)],
+}
+AT_A_LIMIT = {"stop": "Stop the run", "ask": "Stop it and send an alert", "downgrade": "Go on with a cheaper model"}
+
+
+def limit_field(name: str, *, required: bool, blank: str) -> forms.Field:
+    """With the model's own bounds. `blank` says what leaving it empty means."""
+    column: Any = Feature._meta.get_field(name)
+    field = Dollars() if name.endswith("usd") else column.formfield(initial=None)
+    field.label, field.required, field.validators = LABELS[name], required, [*column.validators]
+    if not required:
+        field.widget.attrs["placeholder"] = blank
+    return field
+
+
+class LimitsForm(forms.Form):
+    on_limit = forms.ChoiceField(label="When a run reaches one", choices=list(AT_A_LIMIT.items()))
+    fallback_model = forms.CharField(label="Cheaper model", required=False, max_length=200, empty_value=None)
+    rate_mode = forms.ChoiceField(
+        label="Mode", choices=[("enforce", "Enforce: stop the run"), ("observe", "Observe: only record it")]
+    )
+
+    def __init__(self, data: Any, feature: Feature, **initial: Any) -> None:
+        current = {name: getattr(feature, name) for name in (*FEATURE_FIELDS, "version")}
+        super().__init__(data, initial=current | initial)
+        for name in LABELS:
+            optional = Feature._meta.get_field(name).null
+            self.fields[name] = limit_field(name, required=not optional, blank=BLANK_MEANS.get(name, "No limit"))
+
+    def sections(self) -> dict[str, list[forms.BoundField]]:
+        return {title: [self[name] for name in names] for title, names in SECTIONS.items()}
+
+    def limits(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in FEATURE_FIELDS}
+
+
+class CreateForm(LimitsForm):
+    slug = forms.CharField(label="Name", max_length=64, help_text="What agents send as feature, such as support-agent.")
+
+
+class EditForm(LimitsForm, VersionedForm):
+    reason = forms.CharField(label="Reason", required=False, max_length=1000, help_text="For the audit log.")

@@ -1,0 +1,5 @@
+from django.urls import path
+
+from governance.console.overview import views
+
+urlpatterns = [path("", views.overview), path("trial", views.trial)]

@@ -1,0 +1,67 @@
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from governance.alerts.models import Channel
+from governance.alerts.selectors import open_alerts
+from governance.alerts.wording import summarize
+from governance.console import charts
+from governance.console.access import Request, allow
+from governance.console.overview import selectors
+from governance.console.overview.selectors import SHOWN
+from governance.console.overview.trial import start_trial
+from governance.ledger import recovery, reports
+from governance.ledger.models import DayTotal, Run
+from tenants import clock, heartbeats
+from tenants.models import GLOBAL, ApiKey, Ceiling, Tenant
+
+
+@allow(get="viewer")
+def overview(request: Request) -> HttpResponse:
+    now, ceiling = clock.now(), Ceiling.objects.get()
+    today = reports.today_of([ceiling], now)[GLOBAL]
+    alerts = open_alerts()
+    context = {
+        "now": now,
+        "ceiling": ceiling,
+        "today": today,
+        "pulses": heartbeats.pulses(),
+        "running": Run.objects.filter(state=Run.State.RUNNING).count(),
+        "waiting": recovery.stopped_runs().count(),
+        "open_alerts": alerts.count(),
+    }
+    if DayTotal.objects.exists():
+        context |= _activity(now, ceiling, today)
+        context["alerts"] = [(alert, summarize(alert)) for alert in alerts[:SHOWN]]
+    else:
+        context["checklist"] = _checklist(ceiling)
+    return render(request, f"console/overview/{'live' if request.htmx else 'overview'}.html", context)
+
+
+@allow(post="admin")
+def trial(request: Request) -> HttpResponse:
+    tenant, key = start_trial(actor=request.user.email)
+    return render(request, "console/overview/trial.html", {"tenant": tenant, "key": key})
+
+
+def _activity(now: datetime, ceiling: Ceiling, today: reports.Today) -> dict[str, Any]:
+    return {
+        "by_hour": charts.bars("Spend by hour", selectors.spend_by_hour(now, ceiling.timezone)),
+        "near": selectors.near_their_limit(now),
+        "stops": selectors.stops_by_reason(today.date),
+        "undecided": recovery.stopped_runs().order_by("-id")[:SHOWN],
+        "burning": selectors.fastest_burning(now),
+    }
+
+
+def _checklist(ceiling: Ceiling) -> dict[str, Any]:
+    key = ApiKey.objects.filter(revoked_at=None).exclude(role=ApiKey.Role.AGENT).order_by("id").last()
+    first_tenant = Tenant.objects.order_by("created_at").values_list("slug", flat=True).first()
+    return {
+        "tenant": (key and key.tenant_id) or first_tenant,
+        "key": key,
+        "ceiling": ceiling.daily_limit_usd is not None,
+        "channel": Channel.objects.exists(),
+    }

@@ -1,0 +1,33 @@
+from django import forms
+from django.db.models import QuerySet
+
+from governance.ledger.filters import RunFilter
+from governance.ledger.models import Run
+
+REASONS = [("", "Any"), *((code, label.capitalize()) for code, label in Run.StopReason.choices)]
+
+
+def name_field(label: str) -> forms.CharField:
+    return forms.CharField(label=label, required=False, max_length=200)
+
+
+class StoppedRunsForm(forms.Form):
+    stop_reason = forms.ChoiceField(label="Stop reason", choices=REASONS, required=False)
+    tenant = name_field("Tenant")
+    feature = name_field("Feature")
+    user = name_field("User")
+    switch = forms.CharField(required=False, max_length=300, widget=forms.HiddenInput)
+
+    def narrow(self, runs: QuerySet[Run]) -> QuerySet[Run]:
+        """A filter that makes no sense matches nothing, so it never widens an export or a decision."""
+        matching: QuerySet[Run] = RunFilter(self.cleaned_data, runs).qs if self.is_valid() else runs.none()
+        return matching
+
+
+class RunsForm(StoppedRunsForm):
+    state = forms.ChoiceField(label="State", choices=[("", "Any"), *Run.State.choices], required=False)
+    field_order = ["state"]
+
+
+class StopForm(forms.Form):
+    note = forms.CharField(label="Note", required=False, max_length=1000, help_text="For the trace and the audit log.")

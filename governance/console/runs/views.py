@@ -1,0 +1,91 @@
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
+
+from governance.console.access import Request, allow, has_role
+from governance.console.downloads import csv_response
+from governance.console.forms import posted, problems_on
+from governance.console.paging import keyset
+from governance.console.recovery.forms import DecisionForm
+from governance.console.runs.forms import RunsForm, StopForm
+from governance.console.runs.timeline import Timeline
+from governance.console.runs.work import PAGE_BYTES, work_of
+from governance.ledger import limits
+from governance.ledger.batch import execute
+from governance.ledger.models import Checkpoint, Run
+from governance.ledger.runs import StopRun
+
+EXPORTED = ("id", "tenant", "feature", "user", "state", "stop_reason", "steps", "tokens", "spent_usd", "held_usd")
+EXPORTED_TIMES = ("started_at", "stopped_at", "ended_at")
+ROWS_PER_QUERY = 5000
+
+
+@allow(get="viewer")
+def runs(request: Request) -> HttpResponse:
+    form = RunsForm(request.GET)
+    page = keyset(request, form.narrow(Run.objects.defer("metadata")))
+    return render(request, "console/runs/runs.html", {"form": form, "page": page})
+
+
+@allow(get="viewer")
+def export(request: Request) -> StreamingHttpResponse:
+    columns = (*EXPORTED, *EXPORTED_TIMES)
+    return csv_response("runs.csv", columns, _newest_first(RunsForm(request.GET).narrow(Run.objects.all()), columns))
+
+
+@allow(get="viewer")
+def run(request: Request, run_id: UUID) -> HttpResponse:
+    found = get_object_or_404(Run.objects.select_related("tenant", "feature"), id=run_id)
+    applying, timeline = limits.of_run(limits.of_feature(found.feature), found), Timeline(found)
+    context = {
+        "run": found,
+        "limits": applying,
+        "elapsed_s": (found.active_at - found.claimed_at).total_seconds(),
+        "cost_chart": timeline.cost_chart(applying),
+        "rate_chart": timeline.rate_chart(applying),
+        "metadata": list((found.metadata or {}).items()),
+        "has_calls": bool(timeline.calls),
+        "trace": timeline.trace(request),
+        "work": work_of([found], PAGE_BYTES).get(found.id),
+    }
+    if found.state == Run.State.STOPPED and has_role(request, "operator"):
+        context["form"] = DecisionForm(None, Run.objects.filter(id=run_id))
+    return render(request, f"console/runs/{'live' if request.htmx else 'run'}.html", context)
+
+
+@allow(get="viewer")
+def checkpoint(request: Request, run_id: UUID) -> HttpResponse:
+    saved = get_object_or_404(Checkpoint, run_id=run_id)
+    headers = {"Content-Disposition": content_disposition_header(True, f"checkpoint-{run_id}.json") or ""}
+    return HttpResponse(bytes(saved.data), content_type="application/json", headers=headers)
+
+
+@allow(get="operator", post="operator")
+def stop(request: Request, run_id: UUID) -> HttpResponse:
+    found, form, back = get_object_or_404(Run, id=run_id), StopForm(posted(request)), f"/runs/{run_id}"
+    if form.is_valid():
+        with problems_on(form):
+            execute(StopRun(run_id=str(run_id), actor=request.user.email, **form.cleaned_data))
+            was_stopped = found.state == Run.State.STOPPED
+            messages.success(request, "It had already stopped." if was_stopped else "Stopped. It gets no more grants.")
+            return redirect(back)
+    consequence = (
+        f"This {found.feature_id} run of {found.tenant_id} loses its credential at once. "
+        "Its partial work is kept, and you can resume it later."
+    )
+    context = {"title": "Stop this run?", "consequence": consequence, "button": "Stop the run", "back": back}
+    return render(request, "console/confirm.html", {**context, "form": form})
+
+
+def _newest_first(matching: QuerySet[Run], columns: tuple[str, ...]) -> Iterator[tuple[Any, ...]]:
+    """A query at a time: a cursor would have PostgreSQL copy every row before the first was sent."""
+    rest = rows = matching.order_by("-id").values_list(*columns)
+    while chunk := list(rest[:ROWS_PER_QUERY]):
+        yield from chunk
+        rest = rows.filter(id__lt=chunk[-1][0])

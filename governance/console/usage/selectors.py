@@ -1,0 +1,72 @@
+"""Usage a page at a time, and the charges behind it. `scope` is a period and filters, as `reports.usage` takes them."""
+
+import math
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import islice
+from typing import Any, NamedTuple
+
+from django.db.models import Max, Min, QuerySet, Sum
+
+from governance.console.charts import Bar
+from governance.console.paging import PAGE_SIZE
+from governance.ledger import ids, reports
+from governance.ledger.models import DayTotal, Hold
+from tenants.models import GLOBAL
+from tenants.money import ZERO
+
+MAX_BARS = 62
+# A billing date begins somewhere 14 hours before it does in UTC, and is over everywhere 12 hours after.
+EARLIEST_ZONE, LATEST_ZONE = timedelta(hours=14, minutes=1), timedelta(hours=12, minutes=1)
+Row = dict[str, Any]
+
+
+class Place(NamedTuple):
+    """Where a page begins. Tenants come a pageful at a time, dearest first, and are then broken down."""
+
+    tenants: int = 0
+    rows: int = 0
+
+
+def page_of(scope: Row, groups: list[str], at: Place) -> tuple[list[Row], Place | None]:
+    """The rows, and where the next page begins."""
+    among = _dearest_tenants(scope, at.tenants) if "tenant" in groups and not scope["tenant"] else None
+    found = reports.usage(group_by=groups, among=among and among[:PAGE_SIZE], **scope)
+    rows = list(islice(found, at.rows, at.rows + PAGE_SIZE + 1))
+    if len(rows) > PAGE_SIZE:
+        return rows[:PAGE_SIZE], Place(at.tenants, at.rows + PAGE_SIZE)
+    return rows, Place(at.tenants + PAGE_SIZE) if among and len(among) > PAGE_SIZE else None
+
+
+def bars(days: list[Row], first: date, last: date) -> tuple[list[Bar], int]:
+    """Also how many days each bar covers."""
+    span = (last - first).days + 1
+    width = 1 if span <= MAX_BARS else 7 * math.ceil(span / 7 / MAX_BARS)
+    spent = [ZERO] * math.ceil(span / width)
+    for row in days:
+        spent[(row["day"] - first).days // width] += row["spent_usd"]
+    starts = (first + timedelta(days=index * width) for index in range(len(spent)))
+    labels = (f"{start:%b %Y}" if span > 366 else f"{start:%b} {start.day}" for start in starts)
+    return [Bar(*pair) for pair in zip(labels, spent, strict=True)], width
+
+
+def charges(scope: Row, *, estimated: bool) -> QuerySet[Hold]:
+    """The totals say on which days to look, and ids are ordered by time, so only those days are read."""
+    totals = reports.usage_rows(by_tenant=False, **scope)
+    first, last = totals.aggregate(first=Min("date"), last=Max("date")).values()
+    if first is None:
+        return Hold.objects.none()
+    since, until = (datetime.combine(day, time(), UTC) for day in (first, last + timedelta(days=1)))
+    within = {"id__range": (ids.new_id(since - EARLIEST_ZONE), ids.new_id(until + LATEST_ZONE))}
+    kind, _, tool = scope["model"].partition(":")
+    only = {"tenant_id": scope["tenant"], "feature_id": scope["feature"], "provider": scope["provider"]}
+    only |= {"estimated": estimated, **({"tool": tool} if kind == "tool" else {"model": scope["model"]})}
+    holds = Hold.objects.filter(date__range=(first, last), state__in=("settled", "expired"), **within)
+    return holds.filter(**{name: value for name, value in only.items() if value})
+
+
+def _dearest_tenants(scope: Row, skip: int) -> list[str]:
+    rows: QuerySet[Any] = reports.usage_rows(by_tenant=True, **scope)
+    if not (scope["feature"] or scope["model"] or scope["provider"]):  # The same sums, from far fewer rows.
+        rows = DayTotal.objects.filter(date__range=(scope["first"], scope["last"])).exclude(scope=GLOBAL)
+    ranked = rows.values_list("scope").annotate(usd=Sum("spent_usd")).order_by("-usd", "scope")
+    return [slug for slug, _ in ranked[skip : skip + PAGE_SIZE + 1]]

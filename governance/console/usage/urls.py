@@ -1,0 +1,10 @@
+from django.urls import path
+
+from governance.console.usage import views
+
+urlpatterns = [
+    path("usage", views.usage),
+    path("usage.csv", views.export),
+    path("usage/charges", views.charges),
+    path("usage/charges/<uuid:hold_id>", views.charge),
+]

@@ -1,0 +1,114 @@
+import re
+from datetime import date, timedelta
+from typing import Any
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Max
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from governance.console import charts
+from governance.console.access import Request, allow
+from governance.console.downloads import csv_response
+from governance.console.forms import posted, problems_on
+from governance.console.paging import Page, keyset
+from governance.console.usage import selectors
+from governance.console.usage.forms import FILTERS, ChargesForm, CorrectionForm, UsageForm
+from governance.console.usage.selectors import Place, Row
+from governance.ledger import reports
+from governance.ledger.batch import execute
+from governance.ledger.models import Hold, UsageTotal
+from governance.ledger.settling import Correct
+from tenants import clock
+from tenants.errors import Problem, invalid
+
+
+@allow(get="viewer")
+def usage(request: Request) -> HttpResponse:
+    today = _latest_day()
+    form = UsageForm(request.GET, today)
+    context: dict[str, Any] = {"form": form, "periods": _periods(today)}
+    if form.is_valid():
+        scope, groups = form.scope(), form.groups()
+        days = list(reports.usage(group_by=["day"], **scope))
+        total = {name: sum(day[name] for day in days) for name in reports.MEASURES}
+        bars, width = selectors.bars(days, scope["first"], scope["last"])
+        title = "Spend by day" if width == 1 else f"Spend by {width} days"
+        context |= {"groups": groups, "total": total, "page": _page(request, scope, groups), "scope": scope}
+        context["estimated_percent"] = 100 * total["estimated_usd"] / (total["spent_usd"] or 1)
+        context |= {"chart": charts.bars(title, bars), "chart_title": title, "charges": _charges_url(scope, {})}
+    return render(request, "console/usage/usage.html", context)
+
+
+@allow(get="viewer")
+def export(request: Request) -> StreamingHttpResponse:
+    form = UsageForm(request.GET, _latest_day())
+    if not form.is_valid():
+        raise invalid({name: " ".join(map(str, errors)) for name, errors in form.errors.items()})
+    scope, groups = form.scope(), form.groups()
+    rows = (row.values() for row in reports.usage(group_by=groups, **scope))
+    return csv_response(f"usage-{scope['first']}-to-{scope['last']}.csv", [*groups, *reports.MEASURES], rows)
+
+
+@allow(get="viewer")
+def charges(request: Request) -> HttpResponse:
+    form, page = ChargesForm(request.GET, _latest_day()), None
+    if form.is_valid():
+        page = keyset(request, selectors.charges(form.scope(), estimated=bool(form.cleaned_data["estimated"])))
+    return render(request, "console/usage/charges.html", {"form": form, "page": page})
+
+
+@allow(get="viewer", post="admin")
+def charge(request: Request, hold_id: UUID) -> HttpResponse:
+    hold = get_object_or_404(Hold, id=hold_id)
+    form = CorrectionForm(posted(request), initial={"was_usd": hold.cost_usd, "usd": hold.cost_usd})
+    if form.is_valid():
+        with problems_on(form):
+            execute(Correct(hold_id=str(hold_id), actor=request.user.email, **form.cleaned_data))
+            messages.success(request, "Corrected. Every total now has the new amount.")
+            return redirect(request.path)
+        # The page now shows the charge as it stands, so the next try is an informed one.
+        form.data = {**request.POST.dict(), "was_usd": hold.cost_usd}
+    context = {"hold": hold, "form": form, "corrections": hold.corrections.order_by("-id")}
+    return render(request, "console/usage/charge.html", context)
+
+
+def _latest_day() -> date:
+    """Today in UTC, or tomorrow once some tenant has spent on that date."""
+    today = clock.now().date()
+    latest: date = UsageTotal.objects.aggregate(latest=Max("date", default=today))["latest"]
+    return max(today, latest)
+
+
+def _periods(today: date) -> list[tuple[str, str, str]]:
+    month = today.replace(day=1)
+    month_before = month - timedelta(days=1)
+    periods = (
+        ("Last 7 days", today - timedelta(days=6), today),
+        ("Last 30 days", today - timedelta(days=29), today),
+        ("This month", month, today),
+        ("Last month", month_before.replace(day=1), month_before),
+    )
+    return [(label, first.isoformat(), last.isoformat()) for label, first, last in periods]
+
+
+def _page(request: Request, scope: Row, groups: list[str]) -> Page[Row]:
+    place = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", request.GET.get("after") or "0-0")
+    if place is None:
+        raise Problem("not_found", "This report has no such page. Start again from its first page.")
+    rows, following = selectors.page_of(scope, groups, Place(*map(int, place.groups())))
+    for row in rows:
+        row.update(cells=[(group, row[group]) for group in groups], charges=_charges_url(scope, row))
+
+    def url(to: Place) -> str:
+        return f"?{urlencode(dict(request.GET.lists()) | {'after': f'{to.tenants}-{to.rows}'}, doseq=True)}"
+
+    return Page(rows, None if place[0] == "0-0" else url(Place()), following and url(following))
+
+
+def _charges_url(scope: Row, row: Row) -> str:
+    period = {"from": row.get("day", scope["first"]), "to": row.get("day", scope["last"])}
+    only = {name: value for name in FILTERS if (value := row.get(name) or scope[name])}
+    return f"/usage/charges?{urlencode(period | only)}"
