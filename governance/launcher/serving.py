@@ -25,7 +25,13 @@ logger = logging.getLogger(__name__)
 COMMAND_BY_ROLE = {"supervisor": "supervise", "worker": "deliver"}
 ROLES = ("web", *COMMAND_BY_ROLE)
 WIND_DOWN_S = 10  # For a process to finish its last writes, after any calls have drained.
-INSTALLATION_VARIABLES = ("DATABASE_URL", "SPENDBRAKE_SECRET_KEY", "SPENDBRAKE_BROKER_URL", "EMAIL_URL")
+INSTALLATION_VARIABLES = (
+    "DATABASE_URL",
+    "SPENDBRAKE_SECRET_KEY",
+    "SPENDBRAKE_BROKER_URL",
+    "SPENDBRAKE_PUBLIC_URL",
+    "EMAIL_URL",
+)
 
 
 def default_workers() -> int:
