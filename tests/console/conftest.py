@@ -2,7 +2,9 @@
 
 import pytest
 
+from governance.ledger.features import create_key
 from tests.console.pages import signed_in
+from tests.support.ledger import Admin
 
 
 @pytest.fixture
@@ -23,3 +25,9 @@ def operator(database):
 @pytest.fixture
 def admin(database):
     return signed_in("admin")
+
+
+@pytest.fixture
+def api(database):
+    """The API, with an admin key."""
+    return Admin(create_key(actor="test", role="admin")[1])

@@ -23,3 +23,9 @@ def signed_in(role, email=None):
 def text_of(response):
     """What a person reads on the page, with single spaces."""
     return " ".join(html.unescape(strip_tags(response.text)).split())
+
+
+def fields_of(response, name="form"):
+    """What a browser would post if the form were sent as it is shown."""
+    values = {field.name: field.value() for field in response.context[name]}
+    return {name: value for name, value in values.items() if value is not None and value is not False}

@@ -1,0 +1,36 @@
+import csv
+import io
+import json
+
+from tenants import audit, services
+from tests.console.pages import text_of
+from tests.support.ledger import at
+
+
+def test_a_change_shows_who_why_before_and_after_and_can_be_filtered(viewer, api, clock):
+    clock.set(at("2026-06-01T12:00Z"))
+    api.tenant(limit="10")
+    clock.advance(3600)
+    services.update_scope(actor="ada", slug="acme", values={"daily_limit_usd": None}, reason="A launch")
+    page = viewer.get("/audit?target=acme&since=2026-06-01T12:30")
+    assert [entry.action for entry in page.context["page"].rows] == ["tenant.update"]
+    assert "“A launch”daily_limit_usd 10.00 → none adaJun 1, 2026, 13:00 UTC" in text_of(page)
+    assert "Enter a valid date" in text_of(viewer.get("/audit?since=soon"))
+
+
+def test_pages_follow_each_other_without_gaps(viewer):
+    for number in range(60):
+        audit.record(actor="ada", action="test", target=str(number))
+    first = viewer.get("/audit?actor=ada").context["page"]
+    second = viewer.get(first.next_url).context["page"]
+    assert [int(entry.target) for entry in first.rows + second.rows] == list(range(59, -1, -1))
+    assert (second.next_url, second.first_url) == (None, "/audit?actor=ada")
+
+
+def test_the_export_is_streamed_filtered_and_holds_no_formula(viewer):
+    audit.record(actor="ada", action="test", target="é", reason="=1+1", after={"name": "x"})
+    audit.record(actor="bo", action="test", target="other")
+    response = viewer.get("/audit.csv?actor=ada")
+    [row] = csv.DictReader(io.StringIO(b"".join(response.streaming_content).decode("utf-8-sig")))
+    assert (row["target"], row["reason"], json.loads(row["after"])) == ("é", "'=1+1", {"name": "x"})
+    assert viewer.get("/audit.csv?until=never").status_code == 400
