@@ -13,6 +13,7 @@ from django.conf import settings
 
 from governance.launcher.children import Child
 from governance.launcher.errors import LaunchError
+from governance.launcher.protocol import Protocol
 
 APPLICATION = "governance.asgi:application"
 BACKLOG = 4096
@@ -61,7 +62,7 @@ class Worker(Child):
         config = uvicorn.Config(
             APPLICATION,
             loop="uvloop",
-            http="httptools",
+            http=Protocol,
             ws="none",
             lifespan="on",
             log_config=None,
