@@ -77,9 +77,10 @@ class BaseRun(Generic[H]):
         if self._info is not None:
             return self
         body = await self._begin()
-        self._info = info = read_run(body)
+        info = read_run(body)
         if self._joining:
             self._check_joined(info)
+        self._info = info
         if credential := self._key if self._joining else body.get("credential"):
             # If this worker dies, its hold must expire quietly rather than time the run out under its successor.
             defaults = {"ttl_s": info.limits["call_timeout_s"] + 1} if self._idempotency_key else {}

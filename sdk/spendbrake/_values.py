@@ -26,9 +26,8 @@ def unfold(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return getattr(value, "__dict__", fields)
-    if hasattr(value, "__dict__") and type(value).__repr__ is object.__repr__:  # That repr is only an address.
-        return vars(value)
-    return repr(value)
+    text = repr(value)
+    return getattr(value, "__dict__", text) if text == object.__repr__(value) else text  # That one is only an address.
 
 
 def plain(value: Any) -> Any:

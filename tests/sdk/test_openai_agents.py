@@ -1,0 +1,127 @@
+import asyncio
+import base64
+from decimal import Decimal
+
+import pytest
+import spendbrake
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    ModelBehaviorError,
+    ModelRetrySettings,
+    ModelSettings,
+    OpenAIChatCompletionsModel,
+    OpenAIProvider,
+    RunConfig,
+    Runner,
+    function_tool,
+    input_guardrail,
+)
+from openai import AsyncOpenAI
+from spendbrake.guards.openai_agents import Guard
+
+from tests.sdk.guards import LOOK_UP, GuardContract, answer, both_ways
+from tests.sdk.world import MODEL
+
+
+async def run_agent(agent, client, prompt, *, stream=False, **options):
+    config = RunConfig(model_provider=OpenAIProvider(openai_client=client), tracing_disabled=True)
+    if not stream:
+        return (await Runner.run(agent, prompt, run_config=config, max_turns=100, **options)).final_output
+    result = Runner.run_streamed(agent, prompt, run_config=config, max_turns=100, **options)
+    async for _ in result.stream_events():
+        pass
+    return result.final_output
+
+
+class TestGuard(GuardContract):
+    async def agent(self, run, client, tool, *, stream, prompt, guard):
+        async with AsyncOpenAI(**client) as official, Guard(run, **guard):
+            agent = Agent(name="support", model=MODEL, tools=[function_tool(tool)])
+            return await run_agent(agent, official, prompt, stream=stream)
+
+    def fail_in_a_tool(self, text):
+        raise OSError(text)
+
+    def with_attachment(self, media_type, data):
+        url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+        image = {"type": "input_image", "image_url": url}
+        block = image if "image" in media_type else {"type": "input_file", "file_data": url, "filename": "a.pdf"}
+        return [{"role": "user", "content": [block]}]
+
+
+def play(world, build, *, limits=None, **options):
+    async def main():
+        async with world.async_run(limits=limits) as run, AsyncOpenAI() as client, Guard(run):
+            return await run_agent(build(client), client, "Hi", **options)
+
+    return asyncio.run(main())
+
+
+def test_handoffs_agents_as_tools_and_guardrails_are_all_governed(world):
+    def build(client):
+        @input_guardrail(run_in_parallel=False)
+        async def screen(context, agent, given):
+            await run_agent(Agent(name="screen", model=MODEL), client, "Is this fine?")
+            return GuardrailFunctionOutput(None, tripwire_triggered=False)
+
+        model = OpenAIChatCompletionsModel(MODEL, client)
+        clerk = Agent(name="clerk", model=model, tools=[function_tool(answer, name_override="look_up")])
+        billing = Agent(name="billing", model=MODEL, tools=[clerk.as_tool("ask_clerk", "Ask the clerk.")])
+        return Agent(name="triage", model=MODEL, handoffs=[billing], input_guardrails=[screen])
+
+    ask_clerk = {"tool_calls": [{"name": "ask_clerk", "arguments": {"input": "Order 7?"}}]}
+    world.script({}, {"tool_calls": [{"name": "transfer_to_billing"}]}, ask_clerk, LOOK_UP)
+    play(world, build)
+    assert world.the_run["steps"] == len(world.calls) == 6
+    assert [hold["tool"] for hold in world.holds if hold["tool"]] == ["ask_clerk", "look_up"]
+    assert Decimal(world.the_run["spent_usd"]) == world.billed
+
+
+def test_a_retry_policy_never_sees_a_refusal(world):
+    seen = []
+    retry = ModelRetrySettings(max_retries=5, policy=lambda context: seen.append(context) or True)
+    with pytest.raises(spendbrake.Stopped, match="run_budget"):
+        agent = Agent(name="support", model=MODEL, model_settings=ModelSettings(retry=retry))
+        play(world, lambda client: agent, limits={"max_usd": "0.001"})
+    assert seen == []
+
+
+@both_ways
+def test_a_reply_cut_off_at_the_cap_is_charged_exactly(world, stream):
+    world.script(output_tokens=500)
+    with pytest.raises(ModelBehaviorError):
+        play(world, lambda client: Agent(name="a", model=MODEL), limits={"default_output_tokens": 20}, stream=stream)
+    assert world.endings == [("settled", world.billed, False)]
+
+
+def test_a_chat_completions_stream_reports_its_usage(world):
+    play(world, lambda client: Agent(name="a", model=OpenAIChatCompletionsModel(MODEL, client)), stream=True)
+    assert world.endings == [("settled", world.billed, False)]
+
+
+def test_a_cap_among_the_extra_arguments_is_the_one_that_is_held(world):
+    settings = ModelSettings(extra_args={"max_completion_tokens": 100_000})
+    with pytest.raises(spendbrake.Stopped, match="run_budget"):
+        play(world, lambda client: Agent(name="a", model=MODEL, model_settings=settings))
+
+
+def test_a_chain_of_stored_responses_is_bounded_only_from_its_start(world):
+    def build(client):
+        return Agent(name="a", model=MODEL, tools=[function_tool(answer, name_override="look_up")])
+
+    world.script(LOOK_UP)
+    play(world, build, auto_previous_response_id=True)
+    with pytest.raises(spendbrake.BadRequest, match="earlier response"):
+        play(world, build, previous_response_id=world.calls[1]["body"]["previous_response_id"])
+
+
+def test_outside_its_block_the_guard_does_nothing(world):
+    async def main():
+        async with AsyncOpenAI() as client:
+            with world.run() as run, Guard(run):
+                await run_agent(Agent(name="a", model=MODEL), client, "Hi")
+            await run_agent(Agent(name="a", model=MODEL), client, "Hi")
+
+    asyncio.run(main())
+    assert (len(world.calls), len(world.holds)) == (2, 1)
