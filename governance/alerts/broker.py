@@ -25,6 +25,6 @@ class Transport(pgmq.Transport):
     def _create_pgmq_client(self) -> PGMQueue:
         return Queue(conn_string=None, init_extension=False)
 
-    def drain_events(self, connection: Any, **_: Any) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         # Celery notices SIGTERM only between these calls, and would ask for two seconds.
         super().drain_events(connection, self.polling_interval)  # type: ignore[no-untyped-call]

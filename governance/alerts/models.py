@@ -60,7 +60,9 @@ class Delivery(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["channel", "rank", "next_try_at"], name="delivery_due", condition=Q(state="pending")),
+            models.Index(
+                fields=["channel", "rank", "next_try_at", "id"], name="delivery_due", condition=Q(state="pending")
+            ),
             models.Index(fields=["id"], name="delivery_failed", condition=Q(state="failed")),
         ]
         constraints = [models.UniqueConstraint(fields=["alert", "channel"], name="delivery_once")]

@@ -3,6 +3,7 @@
 import logging
 import random
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -27,6 +28,7 @@ MAX_DIGEST = 5000
 STORM = 20  # This many alerts with no lull between them.
 LULL = timedelta(seconds=3)
 GATHER = timedelta(seconds=10)
+SLOW_FAILURE_S = 5  # A channel that fails so slowly gives up its thread after each try.
 RECORD_TRIES = 600  # About a second apart.
 
 stopping = threading.Event()
@@ -54,7 +56,9 @@ def _send_next(channel_id: int) -> bool:
             if not (batch := _next_batch(channel, now)):
                 leases.release(channel)
                 return False
+        started = time.monotonic()
         failure = Gone(str(channel.error)) if channel.disabled_at else attempt(channel, partial(_compose, batch, now))
+        hangs = failure is not None and time.monotonic() - started > SLOW_FAILURE_S
         # Giving up on the record would mean sending again, so this waits for a database that is away.
         for _ in range(RECORD_TRIES):
             try:
@@ -64,7 +68,7 @@ def _send_next(channel_id: int) -> bool:
             except (OperationalError, InterfaceError):
                 if stopping.wait(1):
                     raise
-    return not KINDS[channel.kind].digests and (failure is None or isinstance(failure, Gone))
+    return not (KINDS[channel.kind].digests or hangs)
 
 
 def _next_batch(channel: Channel, now: datetime) -> list[Delivery]:

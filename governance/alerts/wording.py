@@ -46,7 +46,8 @@ def _summary(alert: Alert) -> tuple[str, str, str]:
     data, who = alert.data, tenant_name(alert)
     match alert.kind:
         case Alert.Kind.THRESHOLD if who:
-            return f"{who} {_reached(alert, 'its daily limit')}", f"/tenants/{alert.tenant_id}", "Raise or kill it"
+            headline = f"{who} {_reached(alert, 'its daily limit')}"
+            return headline, f"/tenants/{alert.tenant_id}", "Raise its limit or kill it"
         case Alert.Kind.THRESHOLD:
             return f"Total spend {_reached(alert, 'the global ceiling')}", "/settings", "Change the ceiling"
         case Alert.Kind.RUN_STOPPED:

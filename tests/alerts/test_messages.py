@@ -23,7 +23,7 @@ def test_a_threshold_message_has_what_a_person_needs_to_act(admin, clock, sweep,
         "At this pace the limit will be reached in 10 minutes, at 21:50 on Mon 1 Jun (Asia/Tokyo).",
         "The day resets in 2 hours, 20 minutes, at 00:00 on Tue 2 Jun (Asia/Tokyo).",
         "Top spenders: support on model-o $6.00, default $2.00.",
-        f"Raise or kill it: {settings.PUBLIC_URL}/tenants/acme",
+        f"Raise its limit or kill it: {settings.PUBLIC_URL}/tenants/acme",
     ]
 
 

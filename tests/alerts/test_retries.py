@@ -104,7 +104,6 @@ def test_one_event_that_a_webhook_rejects_does_not_hold_back_the_next(admin, swe
     admin.switch("global")
     admin.switch("global", engaged=False)
     sweep()
-    sweep(0.9)
     assert [post.json["data"]["engaged"] for post in events.accepted] == [False]
 
 

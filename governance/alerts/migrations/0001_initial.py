@@ -86,7 +86,7 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(
                         condition=models.Q(("state", "pending")),
-                        fields=["channel", "rank", "next_try_at"],
+                        fields=["channel", "rank", "next_try_at", "id"],
                         name="delivery_due",
                     ),
                     models.Index(condition=models.Q(("state", "failed")), fields=["id"], name="delivery_failed"),
