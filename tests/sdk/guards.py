@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import threading
 from decimal import Decimal
 
 import pytest
@@ -88,6 +89,26 @@ class GuardContract:
 
         world.script(**LOOK_UP)
         assert self.stopped(world, hanging, call_timeout_s=1).reason == "call_timeout"
+
+    def test_a_stop_does_not_wait_for_a_sync_tool_that_hangs(self, world):
+        let_go, returned = threading.Event(), threading.Event()
+
+        def look_up(order: int) -> str:
+            """Find an order."""
+            world.stop(world.the_run["id"])
+            let_go.wait(30)
+            returned.set()
+            return "Too late."
+
+        async def main():
+            with pytest.raises(spendbrake.Stopped, match="operator"):
+                async with world.async_run() as run:
+                    await self.agent(run, {}, look_up, stream=False, prompt="Where is it?", guard={})
+            assert not returned.is_set()
+            let_go.set()
+
+        world.script(**LOOK_UP)
+        asyncio.run(main())
 
     def test_a_switch_flipped_mid_run_refuses_the_next_step(self, world):
         async def flipping(order):

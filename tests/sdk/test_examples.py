@@ -58,7 +58,7 @@ def test_the_javascript_loop_finishes_or_is_stopped(world, last_reply, printed, 
 def test_the_celery_job_survives_its_workers_death_and_resumes_from_its_checkpoint(world, tmp_path, eventually):
     folders = dict.fromkeys(("data_folder_in", "data_folder_out"), str(tmp_path))
     options = folders | {"control_folder": str(tmp_path / "control"), "polling_interval": 0.05}
-    settings = {"broker_url": "filesystem://", "broker_transport_options": options}
+    settings = {"broker_url": "filesystem://", "broker_transport_options": options, "worker_lost_wait": 0.1}
     (tmp_path / "queue_settings.py").write_text(f"globals().update({settings})")
     env = os.environ | {"CELERY_CONFIG_MODULE": "queue_settings", "PYTHONPATH": f"{EXAMPLES}{os.pathsep}{tmp_path}"}
     env = {name: value for name, value in env.items() if name != "DJANGO_SETTINGS_MODULE"}

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, cast
 
 from pydantic_ai import RunContext
+from pydantic_ai._utils import abandon_threads_on_cancel
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import (
     BinaryContent,
@@ -55,7 +56,8 @@ class Guard(AbstractCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
-        return await self._meter.tool(call.tool_name, call.args, lambda: handler(args))
+        with abandon_threads_on_cancel():  # Or a sync tool that hangs would hold up its own cancellation.
+            return await self._meter.tool(call.tool_name, call.args, lambda: handler(args))
 
 
 class _GuardedModel(WrapperModel):
