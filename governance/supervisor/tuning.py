@@ -52,7 +52,7 @@ def tuning(feature: Feature) -> Tuning:
         spread, limit = found[measure], getattr(feature, name)
         roomy = min(_round_up(max(spread.p99 * HEADROOM, spread.most, 0.01)), MAX_USD)
         suggested[name] = roomy if name == "max_usd" else math.ceil(roomy)
-        most = dollars(Decimal(spread.most)) if name == "max_usd" else f"{spread.most:,.0f}"
+        most = dollars(Decimal(spread.most)) if name == "max_usd" else f"{spread.most:,.0f} {measure}"
         if limit is None:
             notices[name] = f"There is no limit. The largest recent run reached {most}."
         elif limit > LOOSE_FACTOR * spread.most:
