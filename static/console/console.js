@@ -8,8 +8,24 @@ function labelCells() {
     }
   }
 }
-labelCells();
-document.addEventListener("htmx:afterSwap", labelCells);
+
+// Fractions of a cent hang in the margin, so that $0.9736 lines up with $18.38.
+function alignAmounts() {
+  for (const { firstChild: text } of document.querySelectorAll("td.num")) {
+    const found = text?.data?.match(/^(\s*-?\$[\d,]+\.\d\d)\d\d?\s*$/);
+    if (found && !(text.nextSibling instanceof Text)) {
+      const className = found[1].endsWith("$0.00") ? "fine" : "fine muted";
+      const fine = Object.assign(document.createElement("span"), { className });
+      fine.append(text.splitText(found[1].length));
+      text.after(fine);
+    }
+  }
+}
+
+for (const tidy of [labelCells, alignAmounts]) {
+  tidy();
+  document.addEventListener("htmx:afterSwap", tidy);
+}
 
 async function copy(button) {
   const code = button.closest(".code").querySelector("pre");

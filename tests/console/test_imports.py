@@ -122,3 +122,9 @@ def test_a_date_is_read_only_where_it_has_one_meaning():
     assert {cells.moment(text).isoformat() for text in spellings} == {"2027-03-14T00:00:00"}
     with pytest.raises(ValueError, match="could mean 2027-01-03 or 2027-03-01"):
         cells.moment("01/03/2027")
+    assert cells.moment("01/03/2027", cells.day_comes_first(["14/03/2027"])).month == 3
+    assert cells.moment("01/03/2027", cells.day_comes_first(["03/14/2027"])).month == 1
+
+
+def test_a_row_of_totals_does_not_become_a_tenant(admin):
+    assert "looks like a row of totals" in text_of(upload(admin, "slug,limit\na,1\nb,2\nTotal,3\n"))

@@ -116,7 +116,7 @@ def test_a_tenants_page_covers_thirty_days_its_runs_and_its_alerts(viewer, api, 
     [
         ("timezone=Asia/Tokyo", "Jun 2, 2026, 00:00 JST, in 3 h."),
         ("of=acme&timezone=Asia/Tokyo", "Jun 2, 2026, 09:00 JST, in 12 h. A change of zone never cuts"),
-        ("of=acme&timezone=America/Sao_Paulo", "Jun 2, 2026, 00:00 UTC-03, in 15 h."),
+        ("of=acme&timezone=America/Sao_Paulo", "Jun 2, 2026, 00:00 UTC−03, in 15 h."),
         ("of=*&timezone=Tok", "choose its zone"),
     ],
 )

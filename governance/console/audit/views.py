@@ -4,7 +4,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 
 from governance.console.access import Request, allow
-from governance.console.changes import changes
+from governance.console.changes import Change, changes
 from governance.console.downloads import csv_response
 from governance.console.forms import moment_field
 from governance.console.paging import keyset
@@ -20,7 +20,7 @@ EXAMPLES = {"actor": "ada@example.com", "action": "tenant.update", "target": "ac
 def index(request: Request) -> HttpResponse:
     filters = _filters(request)
     page = keyset(request, filters.qs if filters.is_valid() else AuditEntry.objects.none())
-    rows = [(entry, changes(entry.before, entry.after)) for entry in page.rows]
+    rows = [(entry, _telling(entry)) for entry in page.rows]
     return render(request, "console/audit/index.html", {"form": filters.form, "page": page, "rows": rows})
 
 
@@ -41,6 +41,12 @@ def _filters(request: Request) -> AuditFilter:
     for name, example in EXAMPLES.items():
         fields[name].widget.attrs["placeholder"] = example
     return filters
+
+
+def _telling(entry: AuditEntry) -> list[Change]:
+    """Without a second copy of the reason."""
+    found = changes(entry.before, entry.after)
+    return [change for change in found if change != Change("reason", "none", entry.reason)]
 
 
 def _json(values: object) -> str:

@@ -22,6 +22,7 @@ class Kind(NamedTuple):
     noun: str
     key: str  # The column that names a row.
     amounts: Sequence[str]
+    dates: Sequence[str]
     parsers: Mapping[str, Callable[[str], Any]]  # For the other columns.
     aliases: Mapping[str, str]
     unlimited: Sequence[str]  # The columns that may say "none".
@@ -60,6 +61,7 @@ TENANTS = Kind(
     noun="tenant",
     key="slug",
     amounts=["daily_limit_usd"],
+    dates=[],
     parsers={
         "slug": str,
         "name": str,
@@ -75,10 +77,10 @@ PRICES = Kind(
     noun="price",
     key="model",
     amounts=[name for name in pricing.PRICE_FIELDS if "_per_" in name],
+    dates=["effective_from"],
     parsers={
         "model": str,
         "provider": str,
-        "effective_from": cells.moment,
         "long_context_threshold": cells.whole_number,
         "context_window": cells.whole_number,
         "tier_multipliers": parse_tiers,

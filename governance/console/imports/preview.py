@@ -1,9 +1,9 @@
 """From a file's bytes to what importing it would do, row by row."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from governance.console.changes import Change, changes
 from governance.console.imports import cells, sheets
@@ -13,6 +13,7 @@ from governance.console.templatetags.console import moment_text
 from tenants.errors import Problem
 
 NEEDS_LIMIT = "daily_limit_usd: A new tenant needs an amount, or the word none for no limit."
+TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 SPILLS = "This row has a cell under no heading. If a value contains the separator, put it in quotation marks."
 
 
@@ -39,13 +40,13 @@ class Preview:
 
 def preview(*, actor: str, kind: Kind, data: bytes) -> Preview:
     """Raises a Problem if the file cannot be read at all."""
-    fields = {name: name for name in (*kind.amounts, *kind.parsers)} | dict(kind.aliases)
+    fields = {name: name for name in (*kind.amounts, *kind.dates, *kind.parsers)} | dict(kind.aliases)
     sheet = sheets.read(data, fields, kind.key)
-    amounts = (text for row in sheet.rows for name, text in row.cells.items() if name in kind.amounts)
-    mark = cells.decimal_mark(amounts, sheet.separator)
-    lines, readable = [], []
+    parsers, lines, readable = _parsers(kind, sheet), [], []
     for row in sheet.rows:
-        values, errors = _parse(kind, row, mark)
+        values, errors = _parse(kind, row, parsers)
+        if row is sheet.rows[-1] and row.cells.get(kind.key, "").casefold() in TOTALS:
+            errors = [f"This looks like a row of totals. Delete it, or move it up if it really is a {kind.noun}."]
         lines.append(Line(row.line, row.cells.get(kind.key, ""), notes=errors))
         if not errors:
             readable.append((lines[-1], values))
@@ -64,15 +65,23 @@ def preview(*, actor: str, kind: Kind, data: bytes) -> Preview:
     return Preview(lines, sheet.ignored, save)
 
 
-def _parse(kind: Kind, row: sheets.Row, mark: str | None) -> tuple[Values, list[str]]:
+def _parsers(kind: Kind, sheet: sheets.Sheet) -> dict[str, Callable[[str], object]]:
+    """For each column, with amounts and dates read as this file spells them."""
+
+    def texts(names: Sequence[str]) -> Iterator[str]:
+        return (row.cells[name] for row in sheet.rows for name in names if name in row.cells)
+
+    amount = partial(cells.amount, mark=cells.decimal_mark(texts(kind.amounts), sheet.separator))
+    moment = partial(cells.moment, day_first=cells.day_comes_first(texts(kind.dates)))
+    return {**kind.parsers, **dict.fromkeys(kind.amounts, amount), **dict.fromkeys(kind.dates, moment)}
+
+
+def _parse(kind: Kind, row: sheets.Row, parsers: Mapping[str, Callable[[str], object]]) -> tuple[Values, list[str]]:
     values: Values = {}
     errors = [SPILLS] if row.spills else []
     for name, text in row.cells.items():
         try:
-            if name in kind.unlimited and text.casefold() in NO_LIMIT:
-                values[name] = None
-            else:
-                values[name] = cells.amount(text, mark) if name in kind.amounts else kind.parsers[name](text)
+            values[name] = None if name in kind.unlimited and text.casefold() in NO_LIMIT else parsers[name](text)
         except ValueError as error:
             errors.append(f"{name}: {error}")
     return values, errors

@@ -57,7 +57,7 @@ def read(data: bytes, fields: Mapping[str, str], key: str) -> Sheet:
     reader, line = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True, strict=True), start + 2
     try:
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
+            cells = _tidy(raw)
             if any(cells) and cells != headings:
                 named = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
                 spills = any(cell for at, cell in enumerate(cells) if at >= len(headings) or not headings[at])
@@ -72,11 +72,15 @@ def read(data: bytes, fields: Mapping[str, str], key: str) -> Sheet:
     return Sheet(separator, rows, ignored)
 
 
+def _tidy(cells: list[str]) -> list[str]:
+    return [" ".join(cell.split()) for cell in cells]
+
+
 def _find_header(lines: list[str], known: Mapping[str, str], key: str) -> tuple[int, str, list[str]]:
     for number, line in enumerate(islice(lines, HEADER_WITHIN)):
         for separator in SEPARATORS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
             names = {known.get(heading_key(cell)) for cell in cells[:MAX_COLUMNS]} - {None}
             if key in names and len(names) > 1:
-                return number, separator, [cell.strip() for cell in cells]
+                return number, separator, _tidy(cells)
     raise Problem("invalid", f"No header was found. One row must name the column {key} and at least one other.")

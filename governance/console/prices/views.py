@@ -1,7 +1,8 @@
 """Reading prices."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -9,6 +10,7 @@ from governance.console.access import Request, allow
 from governance.console.paging import by_position
 from governance.console.prices.forms import RATE_LABELS, SearchForm
 from governance.ledger.models import UnpricedModel
+from governance.ledger.reports import usage_rows
 from governance.pricing import selectors, services
 from governance.pricing.catalog import Catalog
 from governance.pricing.models import Price
@@ -23,6 +25,10 @@ HISTORY_SHOWN = 100
 def index(request: Request) -> HttpResponse:
     form = SearchForm(request.GET)
     prices = selectors.current_prices(form.cleaned_data["q"] if form.is_valid() else "").defer("details")
+    # Of well over a thousand rows, those that matter come first.
+    lately = usage_rows(first=clock.now().date() - timedelta(days=30), last=None, by_tenant=False)
+    used = Q(model__in=lately.values("model"), provider__in=lately.values("provider"))
+    prices = prices.annotate(used=used).order_by("-source", "-used", "-from_maker", "model", "provider")
     page = by_position(request, lambda start, end: prices[start:end])
     return render(request, "console/prices/index.html", {"form": form, "page": page, "unpriced": _still_unpriced()})
 

@@ -56,7 +56,8 @@ def duration(seconds: float | None) -> str:
         return NOTHING
     if seconds < 10:
         return f"{round(seconds, 1):g} s"
-    left, parts = round(seconds), []
+    left = round(seconds)
+    parts: list[str] = []
     for unit, size in UNITS:
         if left >= size or parts:
             parts.append(f"{left // size} {unit}" if left >= size else "")
@@ -80,7 +81,7 @@ def when(moment: datetime | str | None, zone: str = "UTC") -> str:
 
 def moment_text(moment: datetime, zone: str = "UTC") -> str:
     local = moment.astimezone(ZoneInfo(zone))
-    name = local.tzname() or ""
+    name = (local.tzname() or "").replace("-", "−")  # A line may break at a hyphen.
     return f"{day(local)}, {local:%H:%M} {name if name.isalpha() else f'UTC{name}'}"
 
 

@@ -71,7 +71,7 @@ def add_extra(request: Request, form: ExtraForm, slug: str) -> bool:
         with problems_on(form):
             usd, reason = form.cleaned_data["usd"], form.cleaned_data["note"]
             services.add_for_today(actor=request.user.email, slug=slug, usd=usd, reason=reason)
-            messages.success(request, f"Added {money(usd)} for today. Runs that the limit stopped wait under Recovery.")
+            messages.success(request, f"Added {money(usd)} to today’s limit.")
             return True
     return False
 

@@ -16,14 +16,14 @@ from governance.console.paging import by_position
 from governance.console.tenants.editing import add_extra, get_tenant
 from governance.console.tenants.forms import ExtraForm, ListForm
 from governance.console.tenants.listing import ranked
-from governance.ledger import reports
+from governance.ledger import recovery, reports
 from governance.ledger.models import DayTotal, RefusalTotal, Run
 from tenants import clock
 from tenants.models import Scope
 from tenants.money import ZERO
 
 DAYS = 30
-ROWS = 8
+ROWS = 6
 
 
 @allow(get="viewer")
@@ -51,6 +51,7 @@ def detail(request: Request, slug: str) -> HttpResponse:
         "extra_form": extra_form,
         "switch": Switch.objects.filter(engaged=True, scope="tenant", name=slug).first(),
         "refused": RefusalTotal.objects.filter(scope=slug, date=today.date).aggregate(n=Sum("count", default=0))["n"],
+        "waiting": recovery.stopped_runs().filter(tenant_id=slug).count(),
         "runs": Run.objects.filter(tenant_id=slug).order_by("-id")[:ROWS],
         "alerts": [(alert, wording.summarize(alert)) for alert in selectors.alerts().filter(tenant_id=slug)[:ROWS]],
     }
@@ -64,8 +65,9 @@ def _month(tenant: Scope, today: reports.Today) -> dict[str, Any]:
     splits = {}
     for group in ("feature", "model"):
         rows = list(reports.usage(first=dates[0], last=today.date, group_by=[group], tenant=tenant.slug))
-        splits[group] = [row | {"name": row[group] or "Plain amounts"} for row in rows[:ROWS]]
-        if rest := rows[ROWS:]:
+        named = ROWS if len(rows) > ROWS + 1 else len(rows)
+        splits[group] = [row | {"name": row[group] or "Plain amounts"} for row in rows[:named]]
+        if rest := rows[named:]:
             sums = {name: sum(row[name] for row in rest) for name in ("calls", "spent_usd")}
             splits[group].append({"name": f"{len(rest):,} more", **sums})
     return {
