@@ -54,5 +54,9 @@ def unknown(kind: str, name: str) -> Problem:
     return Problem(f"unknown_{kind}", f"There is no {kind} named {name!r}. Check the name, or have an admin create it.")
 
 
+def internal() -> Problem:
+    return Problem("internal", "Spendbrake failed on this request. Its log says why.")
+
+
 def unavailable(cause: str = "The database is not answering") -> Problem:
     return Problem("unavailable", f"{cause}. Make no call on this request; try again shortly.")

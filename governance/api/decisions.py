@@ -65,6 +65,8 @@ class DecisionsView(APIView):
         values = fields.read(BulkDecisionSerializer, request.data)
         if ("runs" in values) == ("filter" in values):
             raise invalid({"runs": "Send `runs` or a `filter`."})
+        if values.get("filter") == {} and values["action"] == "discard":
+            raise invalid({"filter": 'A discard is for good. To discard every stopped run, send {"state": "stopped"}.'})
         if "filter" in values:
             matching = listing.filtered(RunFilter, values.pop("filter"), recovery.stopped_runs())
             values["runs"] = list(matching.order_by("id").values_list("id", flat=True))

@@ -1,7 +1,6 @@
 """Kill switches: flipping them, and reading them as flags."""
 
 import django_filters
-from django_filters.widgets import BooleanWidget
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -13,6 +12,7 @@ from flags.keys import DEFAULT_MESSAGE
 from flags.models import Switch
 from governance.api import access, fields
 from governance.api.actions import Action, Call, Reply, tagged
+from governance.ledger.filters import YesOrNo
 from governance.ledger.state import SwitchState
 from governance.ledger.switching import ReadFlags, flip
 
@@ -65,7 +65,7 @@ class SwitchSerializer(fields.StrictModel):
 
 class SwitchFilter(django_filters.FilterSet):
     scope = django_filters.ChoiceFilter(choices=Switch.Scope.choices)
-    engaged = django_filters.BooleanFilter(widget=BooleanWidget)
+    engaged = YesOrNo()
 
 
 class SwitchesView(ListAPIView[Switch]):

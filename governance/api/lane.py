@@ -79,5 +79,9 @@ class FastLane:
                 result = await self.writer.submit(action.command(call))
         reply = action.reply(call, result)
         if reply.complete and reply.body:
-            reply.body |= await self.threads.call(reply.complete)
+            try:
+                reply.body |= await self.threads.call(reply.complete)
+            except Problem:
+                self.writer.take_back(command)
+                raise
         return reply

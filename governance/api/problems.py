@@ -1,5 +1,6 @@
 """Errors as application/problem+json."""
 
+import logging
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
@@ -11,8 +12,10 @@ from rest_framework import exceptions
 
 from governance import transport
 from governance.api import wire
-from tenants.errors import Problem, invalid, unavailable
+from tenants.errors import Problem, internal, invalid, unavailable
 from tenants.fields import storable
+
+logger = logging.getLogger(__name__)
 
 CONTENT_TYPE = "application/problem+json"
 MAX_ERRORS = 20
@@ -47,9 +50,11 @@ def response(problem: Problem) -> HttpResponse:
     return HttpResponse(wire.encode(body(problem)), CONTENT_TYPE, problem.status, headers=problem.headers)
 
 
-def handle(error: Exception, _context: dict[str, Any]) -> HttpResponse | None:
+def handle(error: Exception, _context: dict[str, Any]) -> HttpResponse:
     problem = as_problem(error)
-    return response(problem) if problem else None
+    if problem is None:
+        logger.error("A request failed", exc_info=error)
+    return response(problem or internal())
 
 
 async def send(to: transport.Send, problem: Problem) -> None:

@@ -13,8 +13,8 @@ from rest_framework.views import APIView
 from governance.api import fields
 from governance.ledger import reports
 from governance.ledger.filters import AuditFilter
-from tenants.errors import invalid
-from tenants.models import AuditEntry
+from tenants.errors import invalid, unknown
+from tenants.models import AuditEntry, Tenant
 from tenants.money import plain
 from tenants.spreadsheets import csv_chunks
 
@@ -69,6 +69,8 @@ class UsageView(APIView):
             raise invalid({"group_by": f"Choose from {', '.join(reports.GROUPS)}."})
         if first and last and first > last:
             raise invalid({"from": "This is after `to`."})
+        if (tenant := values.get("tenant")) and not Tenant.objects.filter(slug=tenant).exists():
+            raise unknown("tenant", tenant)
         as_csv = values.pop("format", "csv" if "text/csv" in request.headers.get("accept", "") else "json") == "csv"
         rows = reports.usage(first=first, last=last, group_by=group_by, **values)
         if as_csv:

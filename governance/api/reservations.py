@@ -147,7 +147,7 @@ class EndAction(Action):
 
 
 class SettleAction(EndAction):
-    """Charge the real cost. A usage that is null or cannot be read charges the hold, marked estimated."""
+    """Charge the real cost. A usage that is null, or of no known shape, charges the hold, marked estimated."""
 
     summary = "Settle"
     request = SettleSerializer

@@ -174,9 +174,7 @@ class ClaimAction(RunAction):
     parameters = [IDEMPOTENCY_KEY]
 
     def command(self, call: Call) -> ClaimRun:
-        claim = ClaimRun(bearer=call.bearer, run_id=call.path["id"])
-        claim.idempotency_key = call.idempotency_key or claim.idempotency_key
-        return claim
+        return ClaimRun(bearer=call.bearer, run_id=call.path["id"], idempotency_key=call.idempotency_key)
 
 
 class RunsView(ListAPIView[Run]):
@@ -243,7 +241,8 @@ class EventsView(GenericAPIView[Run]):
         limit, cursor = listing.page_query(request)
         if cursor and not (cursor.isascii() and cursor.isdigit()):
             raise listing.bad_cursor()
-        entries = trace(Run.objects.get(id=id))[: int(cursor) if cursor else None]
-        first = max(len(entries) - limit, 0)
-        results = [{"at": entry.at, "kind": entry.kind, **entry.data} for entry in reversed(entries[first:])]
-        return Response({"results": results, "next": listing.next_url(request, first) if first else None})
+        is_admin = access.caller(request).role == "admin"
+        entries = trace(id, limit=limit, before=int(cursor) if cursor else None, for_admins=is_admin)
+        results = [{"at": entry.at, "kind": entry.kind, **entry.data} for entry in entries]
+        last = entries[-1].position if entries else 1
+        return Response({"results": results, "next": listing.next_url(request, last) if last > 1 else None})

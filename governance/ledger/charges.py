@@ -23,6 +23,7 @@ class Ending(Struct):
     estimated: bool = False
     input_tokens: int | None = None
     output_tokens: int | None = None
+    reported: bool = False  # The tokens are the provider's own count.
     model: str | None = None
     price_id: int | None = None
 
@@ -65,6 +66,7 @@ def end_hold(books: Books, hold: HoldState, ending: Ending, why_again: str, acto
     hold.state, hold.cost_usd, hold.estimated, hold.due_at = ending.state, ending.usd, ending.estimated or None, None
     hold.input_tokens = hold.held_input_tokens if ending.input_tokens is None else ending.input_tokens
     hold.output_tokens = hold.held_output_tokens if ending.output_tokens is None else ending.output_tokens
+    hold.unreported = (not ending.reported and hold.tokens > 0) or None
     hold.model, hold.price_id = ending.model or hold.model, ending.price_id or hold.price_id
     books.save_hold(hold)
     _count_usage(books, hold, +1)
@@ -85,6 +87,7 @@ def end_hold(books: Books, hold: HoldState, ending: Ending, why_again: str, acto
         if was_open:
             run.held_tokens -= hold.held_tokens
             run.active_at = books.now
+        if actor is None:
             _keep_pace(run, feature, hold, books.now)
         books.count_run(run)
 

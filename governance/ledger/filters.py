@@ -1,10 +1,26 @@
 """The filters on lists, which the API and the console share."""
 
+from datetime import datetime
+from typing import Any
+
 import django_filters as filters
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 
 from governance.ledger.models import Hold, Run
 from tenants.models import AuditEntry
+
+
+class YesOrNo(filters.TypedChoiceFilter):
+    """django-filter's own boolean takes a word that it does not know for no filter at all."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(choices=[("true", "Yes"), ("false", "No")], coerce="true".__eq__, **options)
+
+
+def _plausible(moment: datetime) -> None:
+    if not 1970 <= moment.year <= 9000:
+        raise ValidationError("Enter a time from 1970 on.")
 
 
 class RunFilter(filters.FilterSet):
@@ -22,7 +38,7 @@ class HoldFilter(filters.FilterSet):
     feature = filters.CharFilter("feature_id")
     run = filters.UUIDFilter("run_id")
     model = filters.CharFilter()
-    estimated = filters.BooleanFilter(method="is_estimated")
+    estimated = YesOrNo(method="is_estimated")
 
     def in_state(self, holds: QuerySet[Hold], _name: str, state: str) -> QuerySet[Hold]:
         # The second conditions follow from the first, and each has a small index.
@@ -37,8 +53,8 @@ class AuditFilter(filters.FilterSet):
     actor = filters.CharFilter()
     action = filters.CharFilter()
     target = filters.CharFilter()
-    since = filters.IsoDateTimeFilter("at", "gte")
-    until = filters.IsoDateTimeFilter("at", "lt")
+    since = filters.IsoDateTimeFilter("at", "gte", validators=[_plausible])
+    until = filters.IsoDateTimeFilter("at", "lt", validators=[_plausible])
 
     class Meta:
         model = AuditEntry

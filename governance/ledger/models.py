@@ -216,6 +216,8 @@ class Hold(models.Model):
     held_output_tokens = models.BigIntegerField(null=True)
     input_tokens = models.BigIntegerField(null=True)  # All input, cached or not.
     output_tokens = models.BigIntegerField(null=True)
+    unreported = models.BooleanField(null=True)  # The two counts above are a guess, or those that were held.
+    tier = models.TextField(null=True)  # The service tier that was asked for.
     tool = models.TextField(null=True)
     repeat_id = models.UUIDField(null=True)
     repeats = models.IntegerField(null=True)  # Identical tool calls with no new result, as of this grant.
@@ -318,7 +320,7 @@ class UnpricedModel(models.Model):
 
     model = models.TextField(primary_key=True)
     count = models.BigIntegerField()
-    asked_at = models.DateTimeField()
+    asked_at = models.DateTimeField(db_index=True)
 
 
 class Alert(models.Model):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 MIN_CALLS = 3
+Calls = list[tuple[float, float, int]]  # The start, end and tokens of each, in the order of the ends.
 
 
 class Rule(NamedTuple):
@@ -32,6 +33,7 @@ class Streak(Struct, array_like=True):
     calls: int = 0
     hot_s: float = 0
     trips_at: float | None = None
+    dipped_at: float = 0  # When a hot streak last ran empty.
 
     @property
     def tokens_per_s(self) -> float:
@@ -40,14 +42,16 @@ class Streak(Struct, array_like=True):
 
 def advance(streak: Streak | None, rule: Rule, start: float, end: float, tokens: int) -> Streak:
     """Add one call. Calls come in the order of their ends."""
-    if streak is None or (start >= streak.until and not _stays_hot(streak, rule, end, tokens)):
+    if streak is None or (start >= streak.until and not _stays_hot(streak, rule, start, end, tokens)):
         streak = Streak(start, start)
-    elif streak.level <= 0:
+    elif streak.level <= 0 and start >= streak.dipped_at:
         streak = _overlap(streak, start)
     # Of a call that began before the streak, only the part inside it counts.
     counted = tokens * max(end - streak.since, 0) / (end - start) if start < min(streak.since, end) else tokens
     elapsed = max(end - streak.until, 0)
     gain = counted - rule.tokens_per_s * elapsed
+    if streak.calls >= MIN_CALLS and streak.level > 0 >= streak.level + gain:
+        streak.dipped_at = end  # Calls that ran beside this one may yet make up for it.
     # The two caps let no single call trip the rule: it cannot fill the bucket for long, nor supply most of the time.
     streak.level = min(streak.level + gain, rule.tokens_per_s * rule.sustain_s / 3)
     streak.hot_s += min(elapsed, rule.sustain_s / 2)
@@ -58,8 +62,10 @@ def advance(streak: Streak | None, rule: Rule, start: float, end: float, tokens:
     return streak
 
 
-def _stays_hot(streak: Streak, rule: Rule, end: float, tokens: int) -> bool:
-    return streak.level > 0 and streak.level + tokens > rule.tokens_per_s * (end - streak.until)
+def _stays_hot(streak: Streak, rule: Rule, start: float, end: float, tokens: int) -> bool:
+    """Whether the bucket outlasts the pause before this call, or the call makes up for that pause."""
+    outlasts = streak.calls >= MIN_CALLS and streak.level > rule.tokens_per_s * (start - streak.until)
+    return outlasts or (streak.level > 0 and streak.level + tokens > rule.tokens_per_s * (end - streak.until))
 
 
 def _overlap(streak: Streak, start: float) -> Streak:
@@ -83,8 +89,8 @@ def _trips_at(streak: Streak, rule: Rule, *, rising: bool) -> float | None:
     return None
 
 
-def first_trip(calls: list[tuple[float, float, int]], rule: Rule, ended: float) -> Streak | None:
-    """The streak at which a whole run would have been stopped. A call is (start, end, tokens), in order of end."""
+def first_trip(calls: Calls, rule: Rule, ended: float) -> Streak | None:
+    """The streak at which a whole run would have been stopped."""
     streak = None
     for start, end, tokens in calls:
         if streak and streak.trips_at is not None and streak.trips_at <= end:

@@ -1,8 +1,10 @@
 """Deleting old detail. Totals, the audit log and whatever is open or waits for a decision all stay."""
 
-from datetime import timedelta
-from itertools import count
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db import connection
 
@@ -24,12 +26,13 @@ class Pruned(NamedTuple):
 
 # A run goes with all its holds, so its own totals can be checked for as long as it exists.
 _OLD_RUNS = """
-SELECT id, steps FROM ledger_run WHERE id < %(before_id)s AND ended_at < %(before)s AND active_at < %(before)s
-AND NOT EXISTS (SELECT FROM ledger_hold WHERE run_id = ledger_run.id AND state = 'open') ORDER BY id LIMIT %(runs)s
+SELECT id, (SELECT count(*) FROM ledger_hold WHERE run_id = ledger_run.id) FROM ledger_run
+WHERE id > %(after)s AND id < %(before_id)s AND ended_at < %(before)s AND active_at < %(before)s
+AND NOT EXISTS (SELECT FROM ledger_hold WHERE run_id = ledger_run.id AND state = 'open') ORDER BY id LIMIT %(most)s
 """
 _OLD_HOLDS = """
-SELECT id FROM ledger_hold WHERE id < %(before_id)s AND run_id IS NULL AND ended_at < %(before)s
-ORDER BY id LIMIT %(holds)s
+SELECT id FROM ledger_hold WHERE id > %(after)s AND id < %(before_id)s AND run_id IS NULL AND ended_at < %(before)s
+ORDER BY id LIMIT %(most)s
 """
 _FOLD = f"""
 WITH gone AS (
@@ -49,44 +52,37 @@ WITH gone AS (
 _OF_A_RUN = {"ledger_runevent": "run_id", "ledger_repeat": "run_id", "ledger_checkpoint": "run_id", "ledger_run": "id"}
 
 
-def prune(*, actor: str, keep_days: int, rounds: int | None = None) -> Pruned:
-    """Holds, and ended runs with their traces and checkpoints, that have not changed for `keep_days`."""
+def prune(*, actor: str, keep_days: int, go_on: Callable[[], bool] = lambda: True) -> Pruned:
+    """Holds, and runs with their traces and checkpoints, that ended more than `keep_days` ago."""
     if not MIN_KEEP_DAYS <= keep_days <= MAX_KEEP_DAYS:
         raise invalid({"keep_days": f"Keep from {MIN_KEEP_DAYS} to {MAX_KEEP_DAYS:,} days."})
     total = Pruned(0, 0)
-    for done in count(1):
-        pruned = _one_round(keep_days)
-        total = Pruned(total.holds + pruned.holds, total.runs + pruned.runs)
-        if not any(pruned) or done == rounds:
-            break
+    for hold_ids, run_ids in takewhile(lambda _: go_on(), _rounds(clock.now() - timedelta(days=keep_days))):
+        with ledger_lock(), connection.cursor() as cursor:
+            cursor.execute(_FOLD, {"hold_ids": hold_ids, "run_ids": run_ids})
+            total = Pruned(total.holds + cursor.fetchone()[0], total.runs + len(run_ids))
+            for table, column in _OF_A_RUN.items():
+                cursor.execute(f"DELETE FROM {table} WHERE {column} = ANY (%s::uuid[])", [run_ids])
     if any(total):
         audit.record(actor=actor, action="detail.prune", target=f"older than {keep_days} days", after=total._asdict())
     return total
 
 
-def _one_round(keep_days: int) -> Pruned:
+def _rounds(before: datetime) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Found without the lock: what has ended stays ended, and the fold reads each charge as it then is."""
+    old: dict[str, Any] = {"before": before, "before_id": ids.new_id(before), "after": UUID(int=0)}
+    while holds := _found(_OLD_HOLDS, old | {"most": HOLDS_PER_ROUND}):
+        yield [row[0] for row in holds], []
+        old["after"] = holds[-1][0]
+    old["after"] = UUID(int=0)
+    while runs := _found(_OLD_RUNS, old | {"most": RUNS_PER_ROUND}):
+        holds_before = accumulate((row[1] for row in runs), initial=0)
+        run_ids = [row[0] for row, taken in zip(runs, holds_before, strict=False) if taken < HOLDS_PER_ROUND]
+        yield [], run_ids
+        old["after"] = run_ids[-1]
+
+
+def _found(query: str, values: dict[str, Any]) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
-        # Found without the lock: what has ended stays ended, and the fold reads each charge as it then is.
-        before = clock.now() - timedelta(days=keep_days)
-        old: dict[str, Any] = {
-            "before": before,
-            "before_id": ids.new_id(before),
-            "runs": RUNS_PER_ROUND,
-            "holds": HOLDS_PER_ROUND,
-        }
-        cursor.execute(_OLD_HOLDS, old)
-        hold_ids = [row[0] for row in cursor.fetchall()]
-        cursor.execute(_OLD_RUNS, old)
-        run_ids, steps = [], 0
-        for run_id, its_steps in cursor.fetchall():
-            if steps < HOLDS_PER_ROUND:
-                run_ids.append(run_id)
-                steps += its_steps
-        if not (hold_ids or run_ids):
-            return Pruned(0, 0)
-        with ledger_lock():
-            cursor.execute(_FOLD, {"hold_ids": hold_ids, "run_ids": run_ids})
-            holds = cursor.fetchone()[0]
-            for table, column in _OF_A_RUN.items():
-                cursor.execute(f"DELETE FROM {table} WHERE {column} = ANY (%s::uuid[])", [run_ids])
-    return Pruned(holds, len(run_ids))
+        cursor.execute(query, values)
+        return list(cursor.fetchall())

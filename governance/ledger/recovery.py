@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 from django.db.models import QuerySet
@@ -13,6 +13,7 @@ from governance.ledger.batch import execute_all
 from governance.ledger.books import Books
 from governance.ledger.models import Run
 from governance.ledger.quotes import Order, Unpriced, quote, switch_names
+from governance.ledger.refusals import Refusal
 from governance.ledger.runs import RunCommand, RunView, wrong_state
 from governance.ledger.state import Limits, Overrides, RunState, ScopeState
 from tenants.editing import check_text
@@ -48,7 +49,8 @@ class Decide(RunCommand, kw_only=True):
         else:
             decided = {**(run.decided or {}), **self.decided} or None
             model = self.model or run.model
-            self._check(books, structs.replace(run, decided=decided, model=model), tenant, feature)
+            if again := self._would_trip(books, structs.replace(run, decided=decided, model=model), tenant, feature):
+                _reject(books, run, again)
             run.state, run.decided, run.model = "resumable", decided, model
             run.false_positive = run.false_positive or self.false_positive or None
             books.save_run(run)
@@ -59,7 +61,7 @@ class Decide(RunCommand, kw_only=True):
         )
         return RunView(structs.replace(run), limits.of_run(feature, run))
 
-    def _check(self, books: Books, resumed: RunState, tenant: ScopeState, feature: Limits) -> None:
+    def _would_trip(self, books: Books, resumed: RunState, tenant: ScopeState, feature: Limits) -> Refusal | None:
         """Try the refused call against the real rules, as the run would be after its claim."""
         if self.model and books.rates(self.model, None, books.now) is None:
             raise Unpriced(self.model)
@@ -77,10 +79,17 @@ class Decide(RunCommand, kw_only=True):
             switches = books.engaged(tenant.slug, feature.slug, switch_names(offer.model, offer.rates))
             found = rules.every_refusal(offer.call, switches, resumed, applying, books.budgets(tenant), books.now)
             trips.append(next((refusal for refusal in found if refusal.code == resumed.stop_reason), None))
-        if all(trips) and (again := trips[0]):
-            remedy = "Lift the switch" if again.code == "kill_switch" else "Raise that limit"
-            detail = f"The run would stop again at once. {again.detail} {remedy} to resume it."
-            raise Problem("conflict", detail, stop_reason=again.code)
+        return trips[0] if all(trips) else None
+
+
+def _reject(books: Books, run: RunState, again: Refusal) -> NoReturn:
+    remedy = "Raise that limit"
+    if again.code == "kill_switch":
+        # It may be another switch than the one that stopped the run. Lifting that one must offer to resume it.
+        remedy, run.stop = "Lift the switch", again.record()
+        books.save_run(run)
+    detail = f"The run would stop again at once. {again.detail} {remedy} to resume it."
+    raise Problem("conflict", detail, stop_reason=again.code)
 
 
 def decide(

@@ -32,6 +32,7 @@ class Grant(Struct):
     last_step: bool
     default_output_tokens: int
     upstream: Upstream | None = None
+    call_timeout_s: float = 0  # The hold's own timeout is shorter when the deadline comes first.
 
 
 class TooLoose(Problem):
@@ -66,6 +67,7 @@ class Reserve(Command[Grant], kw_only=True):
     # From the gateway, whose `order.provider` is a Provider's slug:
     protocol: str | None = None
     loose: bool = False
+    uncounted: bool = False  # With `loose`: the order leaves out some input, so it may be refused but not granted.
     tool_calls: list[ToolCall] = []
 
     def prefetch(self, books: Books) -> None:
@@ -91,7 +93,11 @@ class Reserve(Command[Grant], kw_only=True):
             return self._decide(books, earlier)
         except Problem:
             if earlier and earlier.state == "open" and self.needs_undoing():
+                repeat = books.find(books.repeats, "repeats", earlier.repeat_id) if earlier.repeat_id else None
                 charges.release(books, earlier, note="The grant never reached its caller.")
+                if repeat:
+                    repeat.count -= 1
+                    books.save_repeat(repeat)
             raise
 
     def _decide(self, books: Books, earlier: HoldState | None) -> Grant:
@@ -106,7 +112,7 @@ class Reserve(Command[Grant], kw_only=True):
         counted = self._repeats(books, here.run)
         offer, fallback = self._quotes(books, here)
         refusal = self._verdict(books, here, offer, counted)
-        if self.loose and refusal and refusal.code in ABOUT_SIZE:
+        if self.loose and refusal and refusal.code in ABOUT_SIZE and self._less_might_do(books, here, refusal):
             raise TooLoose(here.upstream)
         if fallback and refusal and refusal.code in MONEY_OF_THE_RUN:
             offer, refusal = fallback, self._verdict(books, here, fallback, counted)
@@ -115,10 +121,12 @@ class Reserve(Command[Grant], kw_only=True):
 
         left = rules.remaining(here.days[0], here.run, here.limits, offer.call)
         last_step = rules.is_last_step(left, offer.call) and (not fallback or rules.is_last_step(left, fallback.call))
-        if self.loose and last_step:
+        if self.loose and (self.uncounted or (last_step and left.steps != 0)):
             raise TooLoose(here.upstream)
         hold = self._hold(books, here, offer, key)
-        grant = Grant(hold, left, last_step, here.limits.default_output_tokens, here.upstream)
+        grant = Grant(
+            hold, left, last_step, here.limits.default_output_tokens, here.upstream, here.limits.call_timeout_s
+        )
         if not self.dry_run:
             self._keep(books, here, [repeat for _, repeat in counted])
             if self.call_digest and counted:
@@ -154,6 +162,8 @@ class Reserve(Command[Grant], kw_only=True):
                 self._refuse(books, here, kill_switch(switches[0]), [])
             if not self.dry_run:
                 charges.note_unpriced(books, unpriced.extra["model"], here.tenant.slug, here.limits.slug)
+                if here.run and here.run.id in books.runs:
+                    books.event(here.run, "refusal", {"reason": unpriced.code, "detail": unpriced.detail})
             raise
         if not (here.run and here.limits.on_limit == "downgrade" and self.order.swappable):
             return offer, None
@@ -175,6 +185,12 @@ class Reserve(Command[Grant], kw_only=True):
         for other, _ in self.order.also:
             switches += books.engaged(None, None, switch_names(other, books.rates(other, None, books.now)))
         return rules.verdict(rules.every_refusal(offer.call, switches, here.run, here.limits, here.days, books.now))
+
+    def _less_might_do(self, books: Books, here: Situation, refusal: Refusal) -> bool:
+        """The provider is not asked to count a call that would be refused with no input at all."""
+        offers = msgspec.structs.replace(self, order=self.order.at_its_least())._quotes(books, here)
+        verdicts = [self._verdict(books, here, offer, []) for offer in offers if offer]
+        return any(least is None or (refusal.final and not least.final) for least in verdicts)
 
     def _refuse(self, books: Books, here: Situation, refusal: Refusal, counted: list[RepeatState]) -> NoReturn:
         if self.dry_run:
@@ -228,6 +244,7 @@ class Reserve(Command[Grant], kw_only=True):
             price_id=offer.rates.id if offer.rates else None,
             held_input_tokens=offer.input_tokens,
             held_output_tokens=offer.output_tokens,
+            tier=self.order.ask.tier if self.order.ask else None,
             tool=self.order.tool,
             repeats=offer.call.repeats or None,
             gateway=True if self.protocol else None,
@@ -248,7 +265,9 @@ class Reserve(Command[Grant], kw_only=True):
             raise Problem("hold_ended", f"Reservation {hold.id} has ended. Use a new Idempotency-Key for each attempt.")
         left = rules.remaining(here.days[0], here.run, here.limits, None)
         last_step = rules.is_last_step(left, rules.Call(hold.amount_usd, hold.held_tokens, hold.tool))
-        return Grant(hold, left, last_step, here.limits.default_output_tokens, here.upstream)
+        return Grant(
+            hold, left, last_step, here.limits.default_output_tokens, here.upstream, here.limits.call_timeout_s
+        )
 
 
 def reach_upstream(books: Books, slug: str, protocol: str | None) -> Upstream:

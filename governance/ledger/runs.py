@@ -12,7 +12,9 @@ from governance.ledger.credentials import run_credential
 from governance.ledger.models import DEFAULT_FEATURE
 from governance.ledger.state import Limits, Overrides, RunState, ScopeState
 from tenants.editing import check_text
-from tenants.errors import Problem
+from tenants.errors import Problem, unavailable
+
+CLOCK_SLACK_S = 5  # An agent that reports its own deadline goes by its own clock.
 
 
 class RunView(Struct):
@@ -49,7 +51,14 @@ class StartRun(Command[RunView], kw_only=True):
         if self.tenant and self.idempotency_key:
             books.want("runs_by_idempotency", ids.digest_id(self.tenant, self.idempotency_key))
 
+    def needs_undoing(self) -> bool:
+        return not self.idempotency_key
+
     def apply(self, books: Books) -> RunView:
+        if self.abandoned:
+            if self.needs_undoing() and (unheard := books.run(self.id)) and unheard.state == "running":
+                transitions.finish(books, unheard, note="The start never reached its caller.")
+            raise unavailable()
         caller = access.identify(books, self.bearer, access.KEY_ROLES)
         tenant = access.reach_tenant(books, caller, self.tenant)
         feature = access.reach_feature(books, self.feature)
@@ -59,8 +68,6 @@ class StartRun(Command[RunView], kw_only=True):
             raise Problem("idempotency_mismatch", "This Idempotency-Key was used for a different run.")
         if earlier := earlier or (books.run(self.id) if self.in_doubt else None):
             return _view(earlier, feature, with_credential=True)
-        if self.abandoned:
-            raise Problem("unavailable", "The run was not started.")
 
         limits.check_tighter(self.tightened or {}, feature)
         starts = books.find(books.starts, "starts", f"{tenant.slug} {self.user}") if self.user else None
@@ -130,44 +137,58 @@ class StopRun(RunCommand, kw_only=True):
     def apply(self, books: Books) -> RunView:
         caller, run, _, feature = self.reach(books)
         check_text(note=self.note)
-        if run.state == "stopped" or self.generation not in (None, run.generation):
+        its_call_is_over = self.generation is not None and (self.generation, "running") != (run.generation, run.state)
+        if run.state == "stopped" or its_call_is_over:
             return _view(run, feature)
         if run.ended_at:
             raise wrong_state(run, "running")
         caller.require_live()
-        if run.state == "resumable" and not (self.actor or caller.key_id):
-            return _view(run, feature)
         applying, before = limits.of_run(feature, run), run.state
-        if self.reason == "call_timeout":
-            why = refusals.call_timeout(applying.call_timeout_s)
-        elif self.reason == "deadline" and applying.deadline_s is not None:
-            why = refusals.deadline(applying.deadline_s, (books.now - run.claimed_at).total_seconds())
+        if run.state == "resumable":
+            run.state = "stopped"  # For its first reason still, which the next decision is checked against.
+            books.save_run(run)
+            books.event(run, "stop", refusals.asked_to_stop("operator").record() | {"note": self.note})
         else:
-            why = refusals.asked_to_stop("agent" if caller.run or self.reason == "agent" else "operator")
-        if self.note:
-            why.extra["note"] = self.note
-        transitions.stop(books, run, applying, why)
+            transitions.stop(books, run, applying, self._why(books, caller, run, applying))
         if self.actor or caller.key_id:
-            sides = {"before": {"state": before}, "after": {"state": "stopped", "stop_reason": why.code}}
+            sides = {"before": {"state": before}, "after": {"state": "stopped", "stop_reason": run.stop_reason}}
             books.audit(self.actor or caller.actor, "run.stop", run.id, self.note, **sides)
         return _view(run, feature)
+
+    def _why(self, books: Books, caller: Caller, run: RunState, applying: Limits) -> refusals.Refusal:
+        elapsed_s = (books.now - run.claimed_at).total_seconds()
+        if self.reason == "call_timeout":
+            why = refusals.call_timeout(applying.call_timeout_s)
+        elif self.reason == "deadline" and applying.deadline_s and elapsed_s > applying.deadline_s - CLOCK_SLACK_S:
+            why = refusals.deadline(applying.deadline_s, elapsed_s)
+        else:
+            why = refusals.asked_to_stop("agent" if caller.run or self.reason in ("agent", "deadline") else "operator")
+        if self.note:
+            why.extra["note"] = self.note
+        return why
 
 
 class ClaimRun(RunCommand, kw_only=True):
     expendable: ClassVar[bool] = True
 
-    idempotency_key: str = field(default_factory=ids.new_id)
+    id: str = field(default_factory=ids.new_id)
+    idempotency_key: str | None = None
+
+    def needs_undoing(self) -> bool:
+        return not self.idempotency_key
 
     def apply(self, books: Books) -> RunView:
         _, run, tenant, feature = self.reach(books, access.KEY_ROLES)
-        claim_id = ids.digest_id(run.id, self.idempotency_key)
-        if run.claim_id != claim_id or run.state == "resumable":
-            if run.state != "resumable":
-                raise wrong_state(run, "resumable")
-            if self.abandoned:
-                raise Problem("unavailable", "The run was not claimed.")
+        claim_id = ids.digest_id(run.id, self.idempotency_key or self.id)
+        if self.abandoned:
+            if self.needs_undoing() and (run.claim_id, run.state) == (claim_id, "running"):
+                transitions.unclaim(books, run)
+            raise unavailable()
+        if run.state == "resumable":
             if refusal := rules.refuse_start(books.engaged(tenant.slug, feature.slug), books.budgets(tenant)):
                 thresholds.after_refusal(books, tenant, refusal)
                 raise refusal
             transitions.claim(books, run, claim_id)
+        elif run.claim_id != claim_id:
+            raise wrong_state(run, "resumable")
         return _view(run, feature, with_credential=True)

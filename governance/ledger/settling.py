@@ -10,7 +10,7 @@ from governance.ledger.books import Books
 from governance.ledger.charges import Ending
 from governance.ledger.command import Command
 from governance.ledger.state import HoldState
-from governance.pricing.cost import Rates, charge
+from governance.pricing.cost import DISCOUNT_TIERS, Rates, charge
 from governance.pricing.usage import Usage
 from tenants.editing import check_text
 from tenants.errors import Problem, invalid
@@ -91,12 +91,12 @@ class Settle(HoldCommand, kw_only=True):
         rates = named or (rates_of(hold.model) if hold.model else None)
         unpriced = self.model if named is None else None
         ending = Ending("settled", ZERO, True, self.usage.total_input_tokens, self.usage.total_output_tokens)
-        exact = False
+        ending.reported, exact = not self.estimated, False
         if rates:
-            ending.usd, exact = charge(rates, self.usage, tier=self.tier, rates_of=rates_of)
-            ending.price_id = rates.id
-            # A dated name for the same row would only split the reports.
-            ending.model = self.model if named and named.id != hold.price_id else None
+            # Unless the reply says otherwise, a dearer tier that was asked for was also served.
+            tier = self.tier or (None if hold.tier in DISCOUNT_TIERS else hold.tier)
+            ending.usd, exact = charge(rates, self.usage, tier=tier, rates_of=rates_of)
+            ending.model, ending.price_id = rates.model, rates.id  # Its other spellings would split the reports.
         if exact and not unpriced:
             ending.estimated = self.estimated
         else:
@@ -135,8 +135,9 @@ class Correct(HoldCommand, kw_only=True):
             raise Problem("conflict", "This charge changed after you opened it. Review it, then correct it again.")
         usd = rounded(self.usd)
         before = {"cost_usd": plain(hold.cost_usd or ZERO), "estimated": bool(hold.estimated)}
-        ending = Ending("settled", usd, False, hold.input_tokens, hold.output_tokens)
+        ending = Ending("settled", usd, False, hold.input_tokens, hold.output_tokens, reported=not hold.unreported)
         charges.end_hold(books, hold, ending, self.reason, self.actor)
+        hold.settle_digest = hold.settle_digest or "corrected"  # No late settle undoes an admin's word.
         after = {"cost_usd": plain(usd), "estimated": False}
         books.audit(self.actor, "charge.correct", hold.id, self.reason, before=before, after=after)
         return hold

@@ -138,6 +138,8 @@ class HoldState(Struct, omit_defaults=True):
     held_output_tokens: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    unreported: bool | None = None
+    tier: str | None = None
     tool: str | None = None
     repeat_id: str | None = None
     repeats: int | None = None
@@ -158,8 +160,8 @@ class HoldState(Struct, omit_defaults=True):
 
     @property
     def paced_tokens(self) -> int:
-        """What the rate rules count: nothing where the hold's own bound stands in for an unknown usage."""
-        return 0 if self.state != "settled" or (self.estimated and self.tokens == self.held_tokens) else self.tokens
+        """What the rate rules count: only tokens that a provider reported."""
+        return 0 if self.unreported else self.tokens
 
 
 class RepeatState(Struct):

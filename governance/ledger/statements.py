@@ -114,12 +114,17 @@ _TUPLES = "FROM json_array_elements($1) k"
 _USAGE_SUMS = ("calls", "input_tokens", "output_tokens", "spent_usd", "estimated_usd")
 _NEW_TENANT = "slug name timezone daily_limit_usd alert_percents extra_usd runs_per_user_per_minute version created_at"
 
+# An agent that invents model names must not flood the channels. The prices page still lists them all.
+MAX_UNPRICED_ALERTS = 20
+_UNPRICED_LATELY = f"""SELECT count(*) FROM (SELECT FROM ledger_unpricedmodel
+    WHERE asked_at > (SELECT spendbrake_now()) - interval '1 hour' LIMIT {MAX_UNPRICED_ALERTS}) lately"""
+
 # The two busiest updates are sent only the columns that they can change.
 CHANGING = {
     "count_runs": ("id", "steps", "tokens", "held_tokens", "spent_usd", "held_usd", "active_at", "streaks", "trips_at"),
     "save_holds": (
         *("id", "state", "due_at", "ended_at", "cost_usd", "estimated", "model", "price_id"),
-        *("input_tokens", "output_tokens", "failed", "note", "settle_digest"),
+        *("input_tokens", "output_tokens", "unreported", "failed", "note", "settle_digest"),
     ),
 }
 
@@ -146,7 +151,7 @@ STORES = {
         "ledger_correction", ["hold_id", "at", "before_state", "before_usd", "after_usd", "actor", "reason"]
     ),
     "add_alerts": _insert("ledger_alert", ["kind", "tenant_id", "run_id", "data", "once", "created_at"])
-    + " ON CONFLICT (once) DO NOTHING",
+    + f" WHERE kind <> 'unpriced_model' OR ({_UNPRICED_LATELY}) < {MAX_UNPRICED_ALERTS} ON CONFLICT (once) DO NOTHING",
     "add_audit": _insert("tenants_auditentry", ["at", "actor", "action", "target", "reason", "before", "after"]),
     "add_tenants": _insert("tenants_tenant", _NEW_TENANT.split()),
 }

@@ -44,7 +44,9 @@ def flip(
     stopped, resumed = recovery.stopped_by_switch(switch_key(scope, name)), 0
     if resume:
         run_ids = list(stopped.values_list("id", flat=True))
-        resumed = len(recovery.decide(actor=actor, run_ids=run_ids, action="resume", note=reason).decided)
+        resumed = len(
+            recovery.decide(actor=actor, run_ids=run_ids, action="resume", note="The switch was lifted.").decided
+        )
     return Flipped(switch, changed, resumed, 0 if engaged else stopped.count())
 
 
@@ -54,9 +56,14 @@ def _target(scope: str, name: str) -> str:
         return ""
     if scope == "model":
         name = name.lower()
-        if find_rates(name) is None and not Switch.objects.filter(scope=scope, name=name).exists():
+        if Switch.objects.filter(scope=scope, name=name, engaged=True).exists():
+            return name
+        if (rates := find_rates(name)) is None:
             raise Unpriced(name)
-    elif not (Tenant if scope == "tenant" else Feature).objects.filter(slug=name).exists():
+        # Every other name of the model leads to its price row's, so that is the one to stop.
+        at_one_provider = rates.provider and name.startswith(f"{rates.provider}/")
+        return f"{rates.provider}/{rates.model}" if at_one_provider else rates.model
+    if not (Tenant if scope == "tenant" else Feature).objects.filter(slug=name).exists():
         raise unknown(scope, name)
     return name
 

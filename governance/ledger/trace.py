@@ -1,41 +1,64 @@
 """A run's trace: its holds and events in the order in which they happened."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from governance.ledger.models import Correction, Hold, Run
+from django.db import connection
+
+from governance.ledger.models import Correction, Hold, RunEvent
 from tenants.money import plain
 
 _ENDINGS = {"settled": "settle", "released": "release", "expired": "expiry"}
-# Within one commit, which has one time, this is the order of cause and effect.
-_RANK = {"start": 0, "claim": 1, "hold": 2, "settle": 3, "release": 3, "expiry": 3, "correction": 4}
+# Within one commit, which has one time, `rank` is the order of cause and effect.
+_PLACES = """
+SELECT position, at, source, id FROM (SELECT *, row_number() OVER (ORDER BY at, rank, serial, id) AS position FROM (
+    SELECT started_at AS at, 0 AS rank, 'start' AS source, 0 AS serial, '' AS id FROM ledger_run WHERE id = %(run)s
+    UNION ALL SELECT created_at, 2, 'hold', 0, id::text FROM ledger_hold WHERE run_id = %(run)s
+    UNION ALL SELECT ended_at, 3, 'ending', 0, id::text FROM ledger_hold WHERE run_id = %(run)s AND state <> 'open'
+    UNION ALL SELECT at, 4, 'correction', c.id, c.id::text FROM ledger_correction c
+        JOIN ledger_hold h ON h.id = hold_id WHERE run_id = %(run)s
+    UNION ALL SELECT at, 5, 'event', id, id::text FROM ledger_runevent WHERE run_id = %(run)s
+) entries) places WHERE position < %(before)s ORDER BY position DESC LIMIT %(limit)s
+"""
 
 
 class Entry(NamedTuple):
+    position: int  # From 1.
     at: datetime
     kind: str
     data: dict[str, Any]
 
 
-def trace(run: Run) -> list[Entry]:
-    """Oldest first."""
-    entries = [Entry(run.started_at, "start", {})]
-    corrections = list(Correction.objects.filter(hold__run=run).order_by("id"))
-    first_charges = {fix.hold_id: fix for fix in reversed(corrections)}
-    for hold in run.holds.order_by("id"):
-        entries += _of_hold(hold, first_charges.get(hold.id))
-    for fix in corrections:
-        amounts = {"before_usd": plain(fix.before_usd), "cost_usd": plain(fix.after_usd)}
-        data = {"reservation": str(fix.hold_id), **amounts, "actor": fix.actor, "note": fix.reason}
-        entries.append(Entry(fix.at, "correction", data))
-    entries += [Entry(*event) for event in run.events.order_by("id").values_list("at", "kind", "data")]
-    return sorted(entries, key=lambda entry: (entry.at, _RANK.get(entry.kind, 5)))
+def trace(run_id: str, *, limit: int, before: int | None = None, for_admins: bool) -> list[Entry]:
+    """Newest first. Who decided or corrected, and why, may concern other tenants, so only admins see it."""
+    with connection.cursor() as cursor:
+        cursor.execute(_PLACES, {"run": run_id, "before": before or 2**62, "limit": limit})
+        places = cursor.fetchall()
+
+    def ids(*sources: str) -> list[str]:
+        return [place[3] for place in places if place[2] in sources]
+
+    holds = {str(hold.id): hold for hold in Hold.objects.filter(id__in=ids("hold", "ending"))}
+    first_fixes = {str(fix.hold_id): fix for fix in Correction.objects.filter(hold__in=ids("ending")).order_by("-id")}
+    fixes, events = Correction.objects.in_bulk(ids("correction")), RunEvent.objects.in_bulk(ids("event"))
+    entries = []
+    for position, at, source, key in places:
+        kind, data = source, {}
+        if source == "hold":
+            data = _held(holds[key])
+        elif source == "ending":
+            kind, data = _ended(holds[key], first_fixes.get(key))
+        elif source == "correction":
+            data = _corrected(fixes[int(key)])
+        elif source == "event":
+            kind, data = events[int(key)].kind, events[int(key)].data
+        hidden = ("actor", "note") if kind in ("decision", "correction") and not for_admins else ()
+        entries.append(Entry(position, at, kind, {k: v for k, v in data.items() if v is not None and k not in hidden}))
+    return entries
 
 
-def _of_hold(hold: Hold, first_fix: Correction | None) -> Iterator[Entry]:
-    what = {"reservation": str(hold.id), "model": hold.model, "tool": hold.tool}
-    held = {
+def _held(hold: Hold) -> dict[str, Any]:
+    return _about(hold) | {
         "amount_usd": plain(hold.amount_usd),
         "input_tokens": hold.held_input_tokens,
         "max_output_tokens": hold.held_output_tokens,
@@ -43,22 +66,26 @@ def _of_hold(hold: Hold, first_fix: Correction | None) -> Iterator[Entry]:
         "repeats": hold.repeats,
         "note": hold.note if hold.tool else None,
     }
-    yield Entry(hold.created_at, "hold", _known(what | held))
-    if hold.ended_at is None or hold.cost_usd is None:
-        return
-    charged = {
-        "cost_usd": plain(first_fix.before_usd if first_fix else hold.cost_usd),
-        "estimated": bool(hold.estimated),
+
+
+def _ended(hold: Hold, first_fix: Correction | None) -> tuple[str, dict[str, Any]]:
+    """As it first ended, before any correction."""
+    state, usd = (first_fix.before_state, first_fix.before_usd) if first_fix else (hold.state, hold.cost_usd)
+    assert usd is not None
+    return _ENDINGS[state], _about(hold) | {
+        "cost_usd": plain(usd),
+        "estimated": bool(hold.estimated) or state == "expired",
         "input_tokens": hold.input_tokens,
         "output_tokens": hold.output_tokens,
         "failed": hold.failed,
         "note": None if hold.tool else hold.note,
     }
-    first_state = first_fix.before_state if first_fix else hold.state
-    if first_state == "expired":
-        charged["estimated"] = True
-    yield Entry(hold.ended_at, _ENDINGS[first_state], _known(what | charged))
 
 
-def _known(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+def _corrected(fix: Correction) -> dict[str, Any]:
+    amounts = {"before_usd": plain(fix.before_usd), "cost_usd": plain(fix.after_usd)}
+    return {"reservation": str(fix.hold_id), **amounts, "actor": fix.actor, "note": fix.reason}
+
+
+def _about(hold: Hold) -> dict[str, Any]:
+    return {"reservation": str(hold.id), "model": hold.model, "tool": hold.tool}

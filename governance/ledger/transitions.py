@@ -47,6 +47,13 @@ def claim(books: Books, run: RunState, claim_id: str) -> None:
     books.event(run, "claim", {"generation": run.generation})
 
 
+def unclaim(books: Books, run: RunState) -> None:
+    """Nobody received the claim's credential, so the run is there to be claimed again."""
+    assert run.stop
+    run.state, run.stop_reason = "resumable", run.stop["reason"]
+    books.save_run(run)
+
+
 def finish(books: Books, run: RunState, **data: Any) -> None:
     end(books, run, "finished")
     books.event(run, "finish", {"steps": run.steps, "tokens": run.tokens, "spent_usd": plain(run.spent_usd), **data})

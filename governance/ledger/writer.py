@@ -12,7 +12,7 @@ from governance.ledger.batch import Batch
 from governance.ledger.command import Command
 from governance.ledger.link import Link
 from governance.pricing.catalog import Catalog
-from tenants.errors import OVERLOADED, Problem, unavailable
+from tenants.errors import OVERLOADED, Problem, internal, unavailable
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -47,10 +47,21 @@ class Writer:
         if len(self.waiting) >= (MAX_WAITING_EXPENDABLE if command.expendable else MAX_WAITING):
             self._loop.call_later(SHED_PAUSE_S, _give_up, command, answer, OVERLOADED)
             return answer
+        self._enqueue(command, answer)
+        return answer
+
+    def take_back(self, command: Command[Any]) -> None:
+        """For a command that succeeded, when its caller will never hear of that."""
+        if command.needs_undoing():
+            command.in_doubt = command.abandoned = True
+            nobody = self._loop.create_future()
+            nobody.cancel()
+            self._enqueue(command, nobody)
+
+    def _enqueue(self, command: Command[Any], answer: asyncio.Future[Any]) -> None:
         self.waiting.append(Ticket(command, answer, self._loop.call_later(DEADLINE_S, _give_up, command, answer)))
         if self._task is None:
             self._task = self._loop.create_task(self._drain())
-        return answer
 
     async def close(self) -> None:
         if self._task:
@@ -88,9 +99,8 @@ class Writer:
                 answer.set_exception(outcome)
         elif not answer.done():
             answer.set_result(outcome)
-        elif command.needs_undoing():
-            command.in_doubt = command.abandoned = True
-            self.waiting.append(ticket)
+        else:
+            self.take_back(command)
 
     async def _retry(self, tickets: list[Ticket], error: Exception) -> None:
         logger.warning("Lost the ledger's connection: %s", error)
@@ -107,8 +117,7 @@ class Writer:
         logger.error("%s failed", type(tickets[0].command).__name__, exc_info=error)
         # A full disk or a standby is the database's trouble, not the command's.
         outage = isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction)
-        failure = Problem("internal", "Spendbrake failed on this request, and changed nothing. Its log says why.")
-        self._answer(tickets[0], unavailable() if outage else failure)
+        self._answer(tickets[0], unavailable() if outage else internal())
 
     async def _connect(self, tickets: list[Ticket]) -> bool:
         try:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet
 
 from governance.ledger.models import Hold, Run
+from governance.ledger.pace import Calls
 from governance.ledger.state import HoldState
 
 MAX_RUNS = 1000
@@ -13,7 +14,7 @@ MAX_STEPS = 50_000  # Over all the runs of a sample, so that long runs make it s
 _NEEDED = (
     *("id", "tenant_id", "feature_id", "state", "date", "global_date", "created_at", "expires_at", "timeout_s"),
     *("amount_usd", "run_id", "generation", "ended_at", "cost_usd", "estimated", "tool", "repeats"),
-    *("held_input_tokens", "held_output_tokens", "input_tokens", "output_tokens"),
+    *("held_input_tokens", "held_output_tokens", "input_tokens", "output_tokens", "unreported"),
 )
 
 
@@ -21,18 +22,21 @@ class PastRun(NamedTuple):
     run: Run
     holds: list[HoldState]  # In the order of their grants.
 
-    def calls(self) -> list[tuple[float, float, int]]:
-        """What the rate rules saw: (start, end, tokens), in the order of the ends."""
-        ended = (hold for hold in self.holds if hold.paced_tokens)
-        calls = [(h.created_at.timestamp(), h.ended_at.timestamp(), h.paced_tokens) for h in ended if h.ended_at]
-        return sorted(calls, key=lambda call: call[1])
+    def stretches(self) -> list[Calls]:
+        """What the rate rules saw, from the start and from each claim."""
+        calls: defaultdict[int | None, Calls] = defaultdict(list)
+        for hold in self.holds:
+            # A settle that came after the expiry has no time of its own here.
+            if hold.paced_tokens and hold.ended_at and hold.ended_at < hold.expires_at:
+                calls[hold.generation].append((hold.created_at.timestamp(), hold.ended_at.timestamp(), hold.tokens))
+        return [sorted(stretch, key=lambda call: call[1]) for stretch in calls.values()]
 
 
 def honest_runs(feature: str) -> QuerySet[Run]:
-    """Finished runs that no rate rule objected to, or only wrongly, and that were never stopped otherwise."""
+    """Of the latest finished runs, those that were never stopped, nor would have been, except as a false positive."""
+    latest = Run.objects.filter(feature_id=feature, state="finished").order_by("-id").values("id")[:MAX_RUNS]
     never_stopped = Q(stop__isnull=True, observed__isnull=True)
-    finished = Run.objects.filter(never_stopped | Q(false_positive=True), feature_id=feature, state="finished")
-    return finished.filter(tokens__gt=0).order_by("-id")
+    return Run.objects.filter(never_stopped | Q(false_positive=True), id__in=latest, steps__gt=0).order_by("-id")
 
 
 def with_holds(runs: list[Run]) -> list[PastRun]:

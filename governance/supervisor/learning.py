@@ -5,10 +5,12 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from governance.ledger import pace
-from governance.ledger.models import Feature, Run
+from governance.ledger.models import Feature
+from governance.ledger.pace import Calls
 from governance.supervisor import history
 from tenants import clock
 
@@ -17,7 +19,7 @@ TAIL_RUNS = 10  # The most extreme runs, from whose spread the rest of the tail 
 RARITY = 1000  # A learned bound is one that an honest run is expected to reach once in so many.
 STEP = 1.05
 DEPENDS_ON = ("rate_sustain_s", "slow_burn_sustain_s", "slow_burn_multiple")
-Calls = list[tuple[float, float, int]]
+MAX_PAUSE_S = 60  # A longer one is waiting, not working, and would drag the normal rate down.
 
 
 class Learned(NamedTuple):
@@ -38,7 +40,8 @@ def learn(runs: Sequence[Calls], feature: Feature) -> Learned:
 
 
 def _seconds(calls: Calls) -> float:
-    return max(calls[-1][1] - min(call[0] for call in calls), 1)
+    waited = sum(max(later[0] - earlier[1] - MAX_PAUSE_S, 0) for earlier, later in pairwise(calls))
+    return max(calls[-1][1] - min(call[0] for call in calls) - waited, 1)
 
 
 def _bound(runs: Sequence[Calls], rule_at: Callable[[float], pace.Rule], least: float) -> float:
@@ -68,10 +71,9 @@ def learn_due() -> None:
 def _is_due(feature: Feature, now: datetime) -> bool:
     if feature.learned_at is None:
         return True
-    if (now - feature.learned_at).total_seconds() < feature.learned_runs / 20:
+    if (now - feature.learned_at).total_seconds() < max(feature.learned_runs / 20, 2):
         return False
-    recent = history.honest_runs(feature.slug).values("id")[: history.MAX_RUNS]
-    return Run.objects.filter(id__in=recent, ended_at__gte=feature.learned_at).exists()
+    return history.honest_runs(feature.slug).filter(ended_at__gte=feature.learned_at).exists()
 
 
 def learn_feature(feature: Feature, now: datetime) -> None:
@@ -83,7 +85,7 @@ def learn_feature(feature: Feature, now: datetime) -> None:
 
 def from_history(feature: Feature) -> tuple[int, Learned | None]:
     """How many recent honest runs there are and, if they are enough, what they teach."""
-    sample = history.with_holds(list(history.honest_runs(feature.slug)[: history.MAX_RUNS]))
-    runs = [calls for past in sample if (calls := past.calls())]
+    sample = history.with_holds(list(history.honest_runs(feature.slug)))
+    runs = [calls for past in sample for calls in past.stretches()]
     enough = len(runs) >= MIN_RUNS or sum(map(len, runs)) >= history.MAX_STEPS
     return len(runs), learn(runs, feature) if enough else None

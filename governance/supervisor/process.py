@@ -34,13 +34,13 @@ async def supervise() -> None:
         outcomes = await asyncio.gather(*map(writer.submit, commands), return_exceptions=True)
         return len(commands) >= passes.MAX_PER_PASS and not any(outcomes)
 
-    def prune_some(keep_days: int) -> bool:
-        return any(prune(actor="supervisor", keep_days=keep_days, rounds=20))
+    def prune_old(keep_days: int) -> None:
+        prune(actor="supervisor", keep_days=keep_days, go_on=lambda: not stopping.is_set())
 
     # Each on a thread of its own, so that learning and pruning never delay a pass.
     jobs = [_repeat(one_pass, PASS_INTERVAL_S), _repeat(lambda: _in_thread(learning.learn_due), LEARN_INTERVAL_S)]
     if keep_days := settings.KEEP_DETAIL_DAYS:
-        jobs.append(_repeat(partial(_in_thread, partial(prune_some, keep_days)), PRUNE_INTERVAL_S))
+        jobs.append(_repeat(partial(_in_thread, partial(prune_old, keep_days)), PRUNE_INTERVAL_S))
     tasks = [asyncio.create_task(job) for job in jobs]
     await stopping.wait()
     for task in tasks:

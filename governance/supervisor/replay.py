@@ -35,12 +35,12 @@ class Replay(NamedTuple):
     stopped: list[WouldStop]  # Newest first.
 
 
-def replay(feature: Feature, proposed: Mapping[str, Any], *, most_runs: int = MAX_RUNS) -> Replay:
+def replay(feature: Feature, proposed: Mapping[str, Any]) -> Replay:
     """Daily limits, switches and each run's own overrides are left out, and a downgrade counts as a stop."""
     trial = copy.copy(feature)
     set_limits(trial, proposed)
-    newest = (feature.runs.filter(state=state).order_by("-id")[:most_runs] for state in Run.State.values)
-    runs = sorted((run for some in newest for run in some), key=lambda run: run.id, reverse=True)[:most_runs]
+    newest = (feature.runs.filter(state=state).order_by("-id")[:MAX_RUNS] for state in Run.State.values)
+    runs = sorted((run for some in newest for run in some), key=lambda run: run.id, reverse=True)[:MAX_RUNS]
     sample = history.with_holds(runs)
     applying = limits.of_feature(trial)
     relearn = any(getattr(trial, name) != getattr(feature, name) for name in learning.DEPENDS_ON)
@@ -88,9 +88,10 @@ def _timed_out(past: PastRun, applying: Limits) -> list[Stop]:
 
 
 def _too_fast(past: PastRun, applying: Limits) -> list[Stop]:
-    calls, ended = past.calls(), (past.run.ended_at or past.run.stopped_at or past.run.active_at).timestamp()
+    ended = (past.run.ended_at or past.run.stopped_at or past.run.active_at).timestamp()
     return [
         (datetime.fromtimestamp(streak.trips_at, UTC), refusals.too_fast(rule, streak, limits.normal_rate(applying)))
         for rule in limits.rate_rules(applying)
+        for calls in past.stretches()
         if (streak := pace.first_trip(calls, rule, ended)) and streak.trips_at
     ]

@@ -35,7 +35,7 @@ MEASURE_OF = {"max_usd": "usd", "max_steps": "steps", "max_tokens": "tokens", "d
 
 def tuning(feature: Feature) -> Tuning:
     columns = ("spent_usd", "steps", "tokens", "claimed_at", "active_at", "generation")
-    rows = list(history.honest_runs(feature.slug).values_list(*columns)[: history.MAX_RUNS])
+    rows = list(history.honest_runs(feature.slug).values_list(*columns))
     seconds = [max((row[4] - row[3]).total_seconds(), 1) for row in rows]
     samples = {
         "usd": [float(row[0]) for row in rows],
@@ -64,14 +64,15 @@ def _rate_notices(feature: Feature) -> dict[str, str]:
     """A rate rule never fires if a run at its threshold meets a fixed limit first."""
     notices = {}
     for rule in limits.rate_rules(limits.of_feature(feature)):
-        if rule.outlasting:
-            continue
         name = "rate_multiple" if rule.reason == "token_rate" else "slow_burn_multiple"
         needed = rule.tokens_per_s * rule.sustain_s
+        cannot = "Cannot fire at the plain multiple" if rule.outlasting else "Cannot fire"
+        if name in notices:
+            continue
         if feature.deadline_s is not None and rule.sustain_s >= feature.deadline_s:
-            notices[name] = f"Cannot fire: it needs {rule.sustain_s:,} s, and the deadline comes first."
+            notices[name] = f"{cannot}: it needs {rule.sustain_s:,} s, and the deadline comes first."
         elif feature.max_tokens is not None and needed > feature.max_tokens:
-            notices[name] = f"Cannot fire: it needs {needed:,.0f} tokens, and the token cap comes first."
+            notices[name] = f"{cannot}: it needs {needed:,.0f} tokens, and the token cap comes first."
     return notices
 
 

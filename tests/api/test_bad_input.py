@@ -69,6 +69,10 @@ CASES = [
     ("GET", "/runs?cursor=x", None, "cursor"),
     ("GET", "/tenants/acme/days?cursor=x", None, "cursor"),
     ("GET", "/audit?limit=0", None, "limit"),
+    ("GET", "/audit?since=0001-01-01T00:00:00%2B23:00", None, "since"),
+    ("GET", "/reservations?estimated=yes", None, "estimated"),
+    ("GET", "/usage?tenant=*", None, "no tenant"),
+    ("POST", "/decisions", {"action": "discard", "filter": {}}, "filter"),
     ("GET", "/tenants/", None, "trailing slash"),
 ]
 

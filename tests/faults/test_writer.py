@@ -8,9 +8,12 @@ import psycopg
 import pytest
 
 from governance.ledger import writer as writing
-from governance.ledger.models import Hold
+from governance.ledger.batch import execute
+from governance.ledger.models import Hold, Run
 from governance.ledger.quotes import Order
+from governance.ledger.recovery import decide
 from governance.ledger.reserving import Reserve
+from governance.ledger.runs import ClaimRun, StartRun, StopRun
 from governance.ledger.settling import Settle
 from governance.ledger.verification import verify
 from tenants.errors import Problem
@@ -103,3 +106,15 @@ def test_a_frozen_holder_of_the_lock_is_ended_and_until_then_reserves_fail_close
         assert [state for state, _ in ledger(story)].count("open") == 1
         with pytest.raises(psycopg.OperationalError):
             holder.execute("SELECT 1")
+
+
+def test_a_start_and_a_claim_that_nobody_hears_of_are_taken_back(ledger):
+    stopped = execute(StopRun(run_id=execute(StartRun(tenant="acme")).run.id)).run
+    decide(actor="test", run_ids=[stopped.id], action="resume")
+
+    async def story(writer):
+        for command in (StartRun(tenant="acme"), ClaimRun(run_id=stopped.id)):
+            writer.submit(command).cancel()
+
+    ledger(story)
+    assert list(Run.objects.order_by("id").values_list("state", "generation")) == [("resumable", 2), ("finished", 1)]

@@ -113,3 +113,32 @@ def test_a_tool_costs_its_listed_price_or_more_and_is_free_with_none(admin, acme
     assert amounts == ["0.01", "0.01", "0.05"]
     assert charge(acme.settle(acme.reserve(tool="search"))) == ("settled", "0.01", False)
     assert acme.reserve(tool="clock")["amount_usd"] == "0.00"
+
+
+def test_no_late_settle_undoes_a_correction(admin, acme):
+    hold = acme.reserve(usd="0.40")
+    acme.release(hold)
+    admin.ok("POST", f"/reservations/{hold['id']}/correct", {"usd": "0.40", "reason": "It was billed"})
+    assert (acme.settle(hold, usd="0").outcome, admin.today()) == ("conflict", ("0.40", "0.00"))
+
+
+@pytest.mark.parametrize(
+    ("asked", "served", "cost"),
+    [("priority", "default", "0.006"), ("priority", None, "0.012"), ("flex", None, "0.006")],
+)
+def test_the_tier_that_was_served_is_billed_and_else_the_dearer_one_that_was_asked_for(
+    admin, acme, asked, served, cost
+):
+    tiers = {"input_per_mtok": "2", "output_per_mtok": "8", "tier_multipliers": {"priority": "2", "flex": "0.5"}}
+    admin.ok("POST", "/prices", {"model": "tiered", **tiers})
+    hold = acme.reserve(**model_call(model="Tiered"), service_tier=asked)
+    assert acme.settle(hold, **usage(), service_tier=served)["cost_usd"] == cost
+    assert admin.get("/usage?group_by=model")["results"][0]["model"] == "tiered"
+
+
+def test_invented_model_names_are_in_the_trace_and_cannot_flood_the_alerts(admin):
+    agent = admin.agent()
+    for number in range(25):
+        agent.reserve(**model_call(model=f"invented-{number}"))
+    assert (Alert.objects.count(), UnpricedModel.objects.count()) == (20, 25)
+    assert [event.get("reason") for event in agent.events[1:]] == ["unknown_model"] * 25

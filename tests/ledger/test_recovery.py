@@ -103,3 +103,14 @@ def test_a_finished_run_reserves_no_more_and_takes_no_decision(admin):
     assert [agent.post(f"{agent.path}/finish")["state"] for _ in range(2)] == ["finished"] * 2
     assert agent.reserve(usd="0").outcome == "credential_revoked"
     assert admin.decide(agent).outcome == admin.post(f"{agent.path}/stop").outcome == "conflict"
+
+
+def test_stopping_a_resumable_run_keeps_its_first_reason(admin, stopped):
+    admin.decide(stopped, limits={"max_usd": "5"})
+    assert admin.post(f"{stopped.path}/stop")["stop_reason"] == "run_budget"
+    assert admin.decide(stopped, limits={"max_usd": "0.01"}).outcome == "conflict"
+
+
+def test_an_agent_cannot_claim_a_deadline_that_has_not_come(admin):
+    agent = admin.agent(deadline_s=600)
+    assert agent.post(f"{agent.path}/stop", {"reason": "deadline"})["stop_reason"] == "agent"

@@ -157,6 +157,7 @@ def test_the_trace_has_every_step_with_its_numbers(admin, clock):
     assert (held["amount_usd"], settled["cost_usd"], settled["output_tokens"]) == ("0.006", "0.006", 500)
     assert "free" in tool["note"]
     assert (refusal["kind"], refusal["used"], stop["reason"]) == ("refusal", "0.006", "run_budget")
-    assert (decision["action"], decision["note"]) == ("discard", "Not worth it")
+    assert (decision["action"], decision.keys() & {"actor", "note"}) == ("discard", set())
+    assert admin.get(f"{agent.path}/events")["results"][0]["note"] == "Not worth it"
     first = agent.get(f"{agent.path}/events?limit=4")
     assert first["results"] + agent.get(first["next"])["results"] == agent.events[::-1]

@@ -24,7 +24,7 @@ def test_a_switch_leaves_everything_else_alone(admin, path):
     assert agent.get("/flags?model=model-o") == {"paused": False, "message": None, "switches": []}
 
 
-@pytest.mark.parametrize("switched", ["gpt-4o", "GPT-4o", "openai/gpt-4o"])
+@pytest.mark.parametrize("switched", ["gpt-4o", "GPT-4o", "openai/gpt-4o", "gpt-4o-2024-11-20"])
 def test_no_other_spelling_of_a_model_gets_round_its_switch(admin, switched):
     acme = admin.tenant()
     admin.switch(f"model/{switched}")
@@ -69,3 +69,14 @@ def test_flags_have_an_etag_that_changes_with_them(admin):
     assert admin.get("/flags", If_None_Match=etag).status == 304
     admin.switch("global")
     assert admin.get("/flags", If_None_Match=etag)["paused"] is True
+
+
+def test_a_run_under_two_switches_is_offered_by_the_last_to_be_lifted_and_never_sees_a_reason(admin):
+    agent = admin.agent()
+    admin.switch("global")
+    admin.switch("tenant/acme")
+    agent.reserve(usd="0.01")
+    resumed = [
+        admin.switch(path, False, resume=True, reason="Private")["resumed_runs"] for path in ("global", "tenant/acme")
+    ]
+    assert (resumed, "Private" in str(agent.events)) == ([0, 1], False)

@@ -90,3 +90,12 @@ def test_a_replay_rejects_a_setting_that_could_not_be_saved(admin):
     admin.feature()
     with pytest.raises(Problem, match="max_steps"):
         replay(feature(), {"max_steps": -1})
+
+
+def test_waiting_does_not_drag_the_normal_rate_down(admin, clock, history):
+    agent = admin.start()
+    work(agent, clock, tokens_per_s=100, seconds=4)
+    admin.ok("POST", f"{agent.path}/stop")
+    clock.advance(8 * 3600)
+    finish(admin, clock, admin.resume(agent, false_positive=True))
+    assert (fast_threshold(clock), feature().learned_runs) == ([300], MIN_RUNS + 2)

@@ -62,3 +62,11 @@ def test_learned_rules_stop_under_one_in_two_hundred_honest_runs_and_every_runaw
     wronged, caught = simulation.trial(seed=2027)
     assert wronged / simulation.HONEST < 0.005
     assert {len(times) for times in caught.values()} == {simulation.RUNAWAYS}
+
+
+@pytest.mark.parametrize(("width", "call_s"), [(10, 6), (20, 8), (50, 10)])
+def test_waves_of_parallel_calls_add_up_although_each_call_is_slow(width, call_s):
+    waves = [
+        (start, start + call_s + n / 100, 200 * call_s) for start in range(0, 100, call_s + 1) for n in range(width)
+    ]
+    assert trips_at(waves) <= 3 * (call_s + 1)

@@ -1,8 +1,10 @@
+import pytest
+
 from governance.ledger.batch import execute_all
 from governance.ledger.models import Alert, RunEvent
 from governance.supervisor.passes import due_commands
 from tests.supervisor.work import work
-from tests.support.ledger import model_call, supervise
+from tests.support.ledger import model_call, supervise, usage
 
 
 def test_a_run_that_stays_too_fast_is_revoked_with_its_numbers_and_an_alert(admin, clock):
@@ -67,3 +69,15 @@ def test_the_supervisor_stops_each_silent_run_at_its_own_deadline(admin, clock):
         clock.advance(1)
         supervise()
         assert agent.run["stop_reason"] == "deadline"
+
+
+@pytest.mark.parametrize(("settle", "state"), [({"usd": "0.001"}, "running"), (usage(4000, 0), "stopped")])
+def test_the_rate_rules_count_reported_tokens_even_after_an_expiry_and_never_held_ones(admin, clock, settle, state):
+    agent = admin.agent(normal_tokens_per_s=100)
+    for _ in range(5):
+        hold = agent.reserve(**model_call(4000), ttl_s=1)
+        clock.advance(2)
+        supervise()
+        agent.settle(hold, **settle)
+    supervise()
+    assert agent.run["state"] == state

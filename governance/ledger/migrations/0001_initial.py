@@ -309,7 +309,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("model", models.TextField(primary_key=True, serialize=False)),
                 ("count", models.BigIntegerField()),
-                ("asked_at", models.DateTimeField()),
+                ("asked_at", models.DateTimeField(db_index=True)),
             ],
         ),
         migrations.CreateModel(
@@ -396,6 +396,8 @@ class Migration(migrations.Migration):
                 ("held_output_tokens", models.BigIntegerField(null=True)),
                 ("input_tokens", models.BigIntegerField(null=True)),
                 ("output_tokens", models.BigIntegerField(null=True)),
+                ("unreported", models.BooleanField(null=True)),
+                ("tier", models.TextField(null=True)),
                 ("tool", models.TextField(null=True)),
                 ("repeat_id", models.UUIDField(null=True)),
                 ("repeats", models.IntegerField(null=True)),
