@@ -1,10 +1,14 @@
 """Error pages. Each says what happened and what to do next."""
 
+import sys
+
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
 from tenants.errors import Problem
 
+DATABASE_AWAY = (OperationalError, InterfaceError)
 TITLES = {403: "You cannot do that", 404: "Not found", 409: "That has changed", 413: "That is too large"}
 
 
@@ -35,6 +39,8 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(sys.exception(), DATABASE_AWAY):  # Outside a view, as when a session is saved.
+        return database_away()
     return _alone(500, "Something went wrong", "The fault is ours, and the server's log has the details.")
 
 

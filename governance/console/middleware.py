@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Callable
 
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 
 from governance.console import errors
@@ -41,7 +40,7 @@ class ConsoleMiddleware:
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if NOT_A_PAGE.match(request.path):
             return None
-        if isinstance(error, OperationalError | InterfaceError):
+        if isinstance(error, errors.DATABASE_AWAY):
             logger.warning("The database is not answering: %s", error)
             return errors.database_away()
         if isinstance(error, Problem):

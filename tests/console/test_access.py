@@ -110,12 +110,14 @@ def test_a_removed_person_is_signed_out_and_an_open_page_is_sent_to_sign_in(view
     assert viewer.get("/banner", headers={"HX-Request": "true"})["HX-Redirect"] == "/sign-in"
 
 
-def test_with_the_database_away_a_page_says_so_calmly(viewer):
+@pytest.mark.parametrize("url", ["/tenants", "/no-such-page"])
+def test_with_the_database_away_a_page_says_so_calmly(viewer, url):
     def fail(*_):
         raise OperationalError("the connection is closed")
 
+    viewer.raise_request_exception = False
     with connection.execute_wrapper(fail):
-        response = viewer.get("/tenants")
+        response = viewer.get(url)
     assert (response.status_code, response["Retry-After"]) == (503, "5")
     assert "The database is not answering" in text_of(response)
 
