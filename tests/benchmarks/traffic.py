@@ -27,7 +27,8 @@ class Traffic:
         created(admin.patch("/global", json={"daily_limit_usd": "1000000000", "new_tenant_limit_usd": "100000000"}))
         limits = {"max_steps": 10**9, "max_tokens": 10**15, "max_usd": 10**8, "deadline_s": 86_400}
         rate = {"normal_tokens_per_s": 1e9, "call_timeout_s": 80_000}
-        created(admin.post("/features", json={"slug": "bench", **limits, **rate}))
+        admin.post("/features", json={"slug": "bench"})  # A database that is kept has it already.
+        created(admin.patch("/features/bench", json=limits | rate))
         self.key = created(admin.post("/keys", json={"role": "service"}))["key"]
         self.credentials = self.start_runs(len(self.tenants))  # Which also creates the tenants.
 
