@@ -81,7 +81,13 @@ def line(
 
 
 def histogram(
-    title: str, counts: Sequence[int], most: Number, *, limit: Number | None = None, show: Format = count
+    title: str,
+    counts: Sequence[int],
+    most: Number,
+    *,
+    limit: Number | None = None,
+    limit_name: str = "Limit",
+    show: Format = count,
 ) -> SafeString:
     """`counts` are the runs in equal steps from zero to `most`. The axis stretches to take in a limit that is near."""
     near = limit is not None and float(limit) <= FAR * float(most)
@@ -97,7 +103,9 @@ def histogram(
             | {"state": "over" if limit is not None and low >= float(limit) else ""}
         )
     mark = (
-        None if limit is None else {"text": f"Limit {show(limit)}", "x": _at(float(limit) / end * 100) if near else ""}
+        None
+        if limit is None
+        else {"text": f"{limit_name} {show(limit)}", "x": _at(float(limit) / end * 100) if near else ""}
     )
     sizes = {"slot": _at(step), "width": _at(step * 0.8)}
     ticks = [("0", show(0)), ("100%", show(end))]

@@ -13,7 +13,7 @@ from governance.demo.scripts import Step
 
 CURTAIN_S = 8  # Time for the newcomer to open the link.
 STEADY_AGENTS = 3
-RUSH_AGENTS = 5
+RUSH_AGENTS = 8
 TROUBLE_EVERY_S = 240
 Json = dict[str, Any]
 
@@ -60,7 +60,7 @@ class Backend:
             tenant = await self._call("GET", f"tenants/{cast.CROSSING}")
             if float(tenant["today"]["spent_usd"]) >= 0.8 * float(tenant["daily_limit_usd"] or 0):
                 return
-            await self._run(cast.CROSSING, cast.RESEARCH, scripts.honest(cast.RESEARCH, self._dice, 6))
+            await self._run(cast.CROSSING, cast.RESEARCH, scripts.honest(cast.RESEARCH, self._dice, 5))
 
     async def _claim_resumed(self) -> None:
         agents = {agent.feature: agent for agent in cast.AGENTS}

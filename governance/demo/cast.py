@@ -21,7 +21,8 @@ TENANTS = (
     ("pinecone-row", "Pinecone Row Cafés", "America/Sao_Paulo"),
 )
 CROSSING = "larkspur"  # Crosses 80% while the newcomer watches.
-PRESSED = {CROSSING: Decimal("0.775"), "fernhill": Decimal("0.93")}  # The share of today's limit already used.
+# The share of today's limit that is already used.
+PRESSED = {CROSSING: Decimal("0.785"), "fernhill": Decimal("0.93"), "marlin": Decimal("0.85")}
 ZONES_ROUND_THE_WORLD = (
     *("Pacific/Honolulu", "America/Los_Angeles", "America/New_York", "America/Sao_Paulo", "Atlantic/Azores"),
     *("Europe/Berlin", "Asia/Dubai", "Asia/Bangkok", "Asia/Tokyo", "Pacific/Auckland"),

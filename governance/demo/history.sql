@@ -11,7 +11,7 @@ AS $$ SELECT CASE WHEN usd < 10 THEN ceil(usd) WHEN usd < 100 THEN ceil(usd / 5)
 
 -- The library. A shape's times count from the epoch.
 CREATE TEMP TABLE library ON COMMIT DROP AS SELECT * FROM jsonb_to_recordset(%(shapes)s::jsonb)
-    AS (n int, pool text, length_ms bigint, run jsonb, holds jsonb, events jsonb, checkpoint json);
+    AS (n int, pool text, length_ms bigint, run jsonb, holds jsonb, events jsonb, checkpoint text);
 CREATE TEMP TABLE shape ON COMMIT DROP AS
 SELECT n, pool, length_ms, checkpoint, r.* FROM library, jsonb_populate_record(NULL::ledger_run, run - 'id') r;
 CREATE TEMP TABLE shape_hold ON COMMIT DROP AS SELECT n, h.* FROM library, jsonb_to_recordset(holds) AS h (
@@ -91,18 +91,18 @@ SELECT p.id, p.tenant_id, p.feature_id, 'user-' || 1000 + mod(abs(hashtext(p.ten
 FROM plan p JOIN shape USING (n);
 
 INSERT INTO ledger_hold (id, tenant_id, feature_id, run_id, generation, state, date, global_date, created_at, expires_at,
-    ended_at, timeout_s, amount_usd, cost_usd, estimated, model, provider, price_id, held_input_tokens, held_output_tokens,
+    ended_at, timeout_s, amount_usd, cost_usd, estimated, unreported, model, provider, price_id, held_input_tokens, held_output_tokens,
     input_tokens, output_tokens, tool, repeats, note)
 SELECT pg_temp.id_at(ms + start_ms, noise), tenant_id, feature_id, id, generation, 'settled', date,
     date 'epoch' + ((ms + start_ms) / 86400000)::int, at + pg_temp.ms(start_ms), at + pg_temp.ms(start_ms + 150000),
-    at + pg_temp.ms(end_ms), 120, amount_usd, cost_usd, estimated, model, provider, price_id, input_tokens,
+    at + pg_temp.ms(end_ms), 120, amount_usd, cost_usd, estimated, estimated, model, provider, price_id, input_tokens,
     held_output_tokens, input_tokens, output_tokens, tool, repeats, note
 FROM plan JOIN shape_hold USING (n);
 
 INSERT INTO ledger_runevent (run_id, at, kind, data)
 SELECT id, at + pg_temp.ms(at_ms), kind, data FROM plan JOIN shape_event USING (n) ORDER BY 2, position;
 INSERT INTO ledger_checkpoint (run_id, data, saved_at)
-SELECT p.id, convert_to(checkpoint::text, 'UTF8'), at + (stopped_at - started_at)
+SELECT p.id, convert_to(checkpoint, 'UTF8'), at + (stopped_at - started_at)
 FROM plan p JOIN shape USING (n) WHERE checkpoint IS NOT NULL;
 
 -- The totals. Summing each shape first spares a pass over every hold.

@@ -78,7 +78,7 @@ class Shape:
 
     def row(self, number: int) -> dict[str, Any]:
         work = scripts.partial_work(self.dice.choice(self.agent.topics), self.run.steps) if self.run.stop else None
-        parts = {"holds": self.holds, "events": self.events, "checkpoint": work}
+        parts = {"holds": self.holds, "events": self.events, "checkpoint": work and msgspec.json.encode(work).decode()}
         return {"n": number, "pool": self.pool, "length_ms": self._ms, "run": self.run, **parts}
 
     def _take(self, step: Step) -> bool:
@@ -131,7 +131,7 @@ class Shape:
 
     def _too_fast(self) -> Refusal | None:
         for rule in limits.rate_rules(self.limits):
-            streak = self._streaks[rule.reason] = pace.advance(self._streaks.get(rule.reason), rule, *self.calls[-1])
+            streak = self._streaks[rule.key] = pace.advance(self._streaks.get(rule.key), rule, *self.calls[-1])
             if streak.trips_at is not None and streak.trips_at <= streak.until:
                 why = refusals.too_fast(rule, streak, limits.normal_rate(self.limits))
                 if self.limits.rate_mode == "enforce":

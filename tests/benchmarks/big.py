@@ -1,8 +1,9 @@
 """The demo's history, scaled up: 10,000 tenants, a million runs and over ten million holds.
 
-`python -m tests.benchmarks.big DATABASE_URL` seeds a database that can be kept between benchmarks.
+`python -m tests.benchmarks.big DATABASE_URL` seeds one to keep, which benchmarks use if BIG_DATABASE_URL names it.
 """
 
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -27,12 +28,28 @@ _LOAD = "import django; django.setup(); from governance.demo.history import Size
 
 def seed(database_url, size=BIG):
     """Into a database with no tenants, migrated or not. `size={}` is the demo's."""
-    env = clean_environment() | {"DATABASE_URL": database_url, "SPENDBRAKE_SECRET_KEY": SECRET_KEY}
-    env["DJANGO_SETTINGS_MODULE"] = "governance.settings"
-    subprocess.run([SPENDBRAKE, "prepare"], env=env | {"SPENDBRAKE_LOG_LEVEL": "warning"}, check=True)
+    env = environment(database_url)
+    subprocess.run([SPENDBRAKE, "prepare"], env=env, check=True)
     with _without_indexes(database_url):
         subprocess.run([sys.executable, "-c", _LOAD.format(size=size)], env=env, check=True)
     sql(database_url, "VACUUM ANALYZE")
+
+
+@contextmanager
+def database(postgres):
+    """Yields the URL of the one that is kept, or else of one seeded for the occasion."""
+    if kept := os.environ.get("BIG_DATABASE_URL"):
+        yield kept
+        return
+    with postgres.database() as url:
+        seed(url)
+        yield url
+
+
+def environment(database_url):
+    """For a process that sets Django up on that database."""
+    ours = {"DATABASE_URL": database_url, "SPENDBRAKE_SECRET_KEY": SECRET_KEY, "SPENDBRAKE_LOG_LEVEL": "warning"}
+    return clean_environment() | ours | {"DJANGO_SETTINGS_MODULE": "governance.settings"}
 
 
 @contextmanager

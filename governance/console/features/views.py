@@ -54,12 +54,14 @@ def detail(request: Request, feature: str) -> HttpResponse:
         "at_a_limit": AT_A_LIMIT[found.on_limit],
         "normal": limits.normal_rate(applying),
         "min_runs": MIN_RUNS,
-        "rules": [(rule, tuned.notices.get(names[rule.reason])) for rule in rules],
+        "rules": [(rule, None if rule.outlasting else tuned.notices.get(names[rule.reason])) for rule in rules],
         "findings": findings.order_by("-id")[:SHOWN],
     }
     if rates := tuned.distributions.get("tokens_per_s"):
         threshold = rules[0].tokens_per_s if rules else None
-        context["rates"] = charts.histogram("Runs by token rate", rates.bars, rates.most, limit=threshold)
+        context["rates"] = charts.histogram(
+            "Runs by token rate", rates.bars, rates.most, limit=threshold, limit_name="Threshold"
+        )
     return render(request, "console/features/feature.html", context)
 
 

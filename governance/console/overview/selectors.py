@@ -2,17 +2,22 @@
 
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from django.db import connection
 from django.db.models import Q, Sum
 
 from governance.console.charts import Bar
+from governance.console.templatetags.console import WARN_PERCENT
 from governance.ledger.models import QuarterTotal, Run, StopTotal
-from tenants.models import Tenant
+from tenants import days
 
 SHOWN = 5
 HOURS = 24
+NEAR_SHARE = Decimal(WARN_PERCENT) / 100
 LATEST_HOLDS = 5000  # Bounds the work, however busy the last minute was.
 
 _BURNING = """
@@ -23,15 +28,21 @@ SELECT r.id, tenant_id, feature_id, steps, spent_usd, minute_usd FROM ledger_run
 ) charged ON run_id = r.id WHERE state = 'running' ORDER BY minute_usd DESC LIMIT %s
 """
 
-# Somewhere on Earth it is yesterday, or tomorrow, so three dates are read.
+# Only a sieve: somewhere on Earth it is yesterday or tomorrow, and `days` says which date is each tenant's today.
 _NEAR = """
-SELECT slug, name, spent_usd, held_usd, limit_usd, count(*) OVER () AS total
-FROM ledger_daytotal JOIN tenants_tenant ON slug = scope,
-    LATERAL (SELECT daily_limit_usd + CASE WHEN extra_date = date THEN extra_usd ELSE 0 END AS limit_usd) with_extra
-WHERE date BETWEEN %(utc_date)s - 1 AND %(utc_date)s + 1 AND CASE WHEN spent_usd >= 0.8 * limit_usd THEN
-    date = CASE WHEN pinned_until > %(now)s THEN pinned_date ELSE (%(now)s AT TIME ZONE timezone)::date END END
-ORDER BY spent_usd / nullif(limit_usd, 0) DESC, slug LIMIT %(most)s
+SELECT slug, name, timezone, pinned_date, pinned_until, daily_limit_usd, extra_usd, extra_date,
+    date, spent_usd, held_usd
+FROM ledger_daytotal JOIN tenants_tenant ON slug = scope
+WHERE date BETWEEN %(date)s - 1 AND %(date)s + 1 AND spent_usd >= %(share)s * daily_limit_usd
 """
+
+
+class Near(NamedTuple):
+    slug: str
+    name: str
+    spent_usd: Decimal
+    held_usd: Decimal
+    limit_usd: Decimal
 
 
 class Stops(NamedTuple):
@@ -50,14 +61,25 @@ def spend_by_hour(now: datetime, zone: str) -> list[Bar]:
     return [Bar(f"{(first + n * hour).astimezone(local):%H:%M}", spent[n]) for n in range(HOURS)]
 
 
-def near_their_limit(now: datetime) -> list[Any]:
-    """The fullest of the tenants at or over 80% today. Each has today's figures, and the `total` of such tenants."""
-    return list(Tenant.objects.raw(_NEAR, {"now": now, "utc_date": now.astimezone(UTC).date(), "most": SHOWN}))
+def near_their_limit(now: datetime) -> list[Near]:
+    """The tenants at or over 80% today, fullest first."""
+    with connection.cursor() as cursor:
+        cursor.execute(_NEAR, {"date": now.astimezone(UTC).date(), "share": NEAR_SHARE})
+        names = [column.name for column in cursor.description]
+        rows = [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in cursor.fetchall()]
+    near = [
+        Near(row.slug, row.name or row.slug, row.spent_usd, row.held_usd, limit_usd)
+        for row in rows
+        if row.date == days.billing_day(row, now).date
+        and (limit_usd := days.limit_on(row, row.date)) is not None
+        and row.spent_usd >= NEAR_SHARE * limit_usd
+    ]
+    return sorted(near, key=lambda each: (-each.spent_usd / each.limit_usd if each.limit_usd else -1, each.slug))
 
 
 def stops_by_reason(today: date) -> list[Stops]:
-    days = StopTotal.objects.filter(date__gt=today - timedelta(days=7)).values_list("reason")
-    sums = days.annotate(today=Sum("count", filter=Q(date=today), default=0), week=Sum("count"))
+    week = StopTotal.objects.filter(date__gt=today - timedelta(days=7)).values_list("reason")
+    sums = week.annotate(today=Sum("count", filter=Q(date=today), default=0), week=Sum("count"))
     return [Stops(*row) for row in sums.order_by("-today", "-week", "reason")]
 
 

@@ -29,7 +29,7 @@ class Call(NamedTuple):
     cost_usd: Decimal | None
     input_tokens: int | None
     output_tokens: int | None
-    estimated: bool | None
+    unreported: bool | None
     tool: str | None
 
 
@@ -61,7 +61,7 @@ class Timeline:
         count = max(min(RATE_SLICES, int(span_s / MIN_SLICE_S)), 1)
         width, tokens = span_s / count, [0.0] * count
         for start, end, call in self._ended:
-            used = 0 if call.estimated else (call.input_tokens or 0) + (call.output_tokens or 0)
+            used = 0 if call.unreported else (call.input_tokens or 0) + (call.output_tokens or 0)
             start = min(start, end - 0.001)
             for index in range(max(int(start / width), 0), min(int(end / width) + 1, count)):
                 tokens[index] += used * (min(end, (index + 1) * width) - max(start, index * width)) / (end - start)
