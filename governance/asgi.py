@@ -11,6 +11,7 @@ django_application = get_wsgi_application()
 
 from governance.api.lane import FastLane  # noqa: E402
 from governance.api.threads import ThreadLane  # noqa: E402
+from governance.gateway.app import Gateway  # noqa: E402
 from governance.ledger.watch import Watcher  # noqa: E402
 from governance.ledger.writer import Writer  # noqa: E402
 from governance.transport import App, ClientLeft, Receive, Scope, Send  # noqa: E402
@@ -27,6 +28,8 @@ class Application:
         try:
             if found := self.fast.match(scope):
                 return await self.fast.serve(*found, scope, receive, send)
+            if routed := self.gateway.match(scope):
+                return await self.gateway.serve(*routed, scope, receive, send)
             return await self._lane(scope["path"])(scope, receive, send)
         except ClientLeft:
             return None
@@ -45,10 +48,12 @@ class Application:
         self.agents = ThreadLane(django_application, threads=3, deadline_s=2.7, body_limit=8 * MIB)
         self.pages = ThreadLane(django_application, threads=6, deadline_s=120, body_limit=16 * MIB)
         self.fast = FastLane(writer, watcher, self.agents)
+        self.gateway = Gateway(writer, watcher)
         gc.freeze()  # The collector need not walk Django again and again.
         gc.set_threshold(20_000, 20, 20)
         await send({"type": "lifespan.startup.complete"})
         await receive()
+        await self.gateway.close()
         await writer.close()
         await send({"type": "lifespan.shutdown.complete"})
 

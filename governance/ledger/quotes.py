@@ -21,6 +21,10 @@ class Order(Struct, omit_defaults=True):
     provider: str | None = None
     ask: Ask | None = None
     uncapped_choices: int = 0  # Replies with no cap of their own; each gets the feature's.
+    uncapped_rereads: int = 0  # How often a server-side tool has such a reply read again as input.
+    windows: int = 0  # Whole context windows of input, for what nothing else bounds,
+    unbounded: str | None = None  # and the name of that.
+    margin_if_swapped: int = 0  # Input that another model's tokenizer could add to a counted prompt.
     also: list[tuple[str, Ask]] = []  # Other models that the provider may call on the way.
     tool: str | None = None
     usd: Decimal | None = None
@@ -29,6 +33,12 @@ class Order(Struct, omit_defaults=True):
     def swappable(self) -> bool:
         """An embedding has no output, and another model's vectors would be of no use."""
         return self.ask is not None and bool(self.ask.output_tokens or self.uncapped_choices)
+
+    def at_its_least(self) -> "Order":
+        """As if counting its input were to find a single token."""
+        assert self.ask
+        also = [(model, structs.replace(ask, input_tokens=1)) for model, ask in self.also]
+        return structs.replace(self, ask=structs.replace(self.ask, input_tokens=1), also=also, margin_if_swapped=0)
 
 
 class Quote(Struct):
@@ -51,14 +61,15 @@ def quote(books: Books, order: Order, limits: Limits, instead: str | None = None
     if order.model is None or order.ask is None:
         return _fixed(books, order)
     model = instead if instead and order.swappable else order.model
-    ask = order.ask
-    if order.uncapped_choices:
-        capped = ask.output_tokens + order.uncapped_choices * limits.default_output_tokens
-        ask = structs.replace(ask, output_tokens=capped)
     rates = _rates(books, model, order.provider)
+    more_input = order.uncapped_rereads * limits.default_output_tokens
+    more_input += order.margin_if_swapped if model != order.model else 0
+    ask = _widened(order, order.ask, rates, more_input, order.uncapped_choices * limits.default_output_tokens)
     usd, input_tokens, output_tokens = worst_case(rates, ask), ask.input_tokens, ask.output_tokens
-    for other, its_ask in order.also:
-        usd += worst_case(_rates(books, other, order.provider), its_ask)
+    for other, asked in order.also:
+        its_rates = _rates(books, other, order.provider)
+        its_ask = _widened(order, asked, its_rates)
+        usd += worst_case(its_rates, its_ask)
         input_tokens, output_tokens = input_tokens + its_ask.input_tokens, output_tokens + its_ask.output_tokens
     return Quote(Call(usd, input_tokens + output_tokens), model, rates, input_tokens, output_tokens)
 
@@ -77,6 +88,18 @@ def _rates(books: Books, model: str, provider: str | None) -> Rates:
     if rates is None:
         raise Unpriced(model)
     return rates
+
+
+def _widened(order: Order, ask: Ask, rates: Rates, more_input: int = 0, more_output: int = 0) -> Ask:
+    input_tokens = ask.input_tokens + more_input
+    if order.windows:
+        if rates.context_window is None:
+            detail = f"Only the context window bounds `{order.unbounded}`, and the price of {rates.model} has none."
+            raise Problem("invalid", f"{detail} Have an admin set its context_window.")
+        input_tokens += order.windows * rates.context_window
+    elif not (more_input or more_output):
+        return ask
+    return structs.replace(ask, input_tokens=input_tokens, output_tokens=ask.output_tokens + more_output)
 
 
 def _fixed(books: Books, order: Order) -> Quote:

@@ -1,0 +1,94 @@
+"""Requests' bodies. Large ones take turns, so that a worker's memory has a bound however many arrive at once."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+
+from governance import transport
+from tenants.errors import Problem, unavailable
+
+MIB = 2**20
+LIMIT = 32 * MIB
+SMALL = MIB // 4
+ROOM = 128 * MIB
+WAIT_FOR_ROOM_S = 30
+ARRIVE_WITHIN_S = 60
+SLICE = MIB // 4
+
+
+class Room:
+    def __init__(self) -> None:
+        self._free = ROOM
+        self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
+
+    def ask(self, size: int) -> asyncio.Future[None]:
+        """Resolves once the bytes are the caller's. Cancel it to leave the queue."""
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append((size, turn))
+        self.give_back(0)
+        return turn
+
+    def give_back(self, size: int) -> None:
+        self._free += size
+        while self._waiting and (self._waiting[0][0] <= self._free or self._waiting[0][1].cancelled()):
+            wanted, turn = self._waiting.popleft()
+            if not turn.cancelled():
+                self._free -= wanted
+                turn.set_result(None)
+
+
+class Body:
+    """Kept only until the provider has it, since the answer may take minutes."""
+
+    def __init__(self, room: Room, declared: bytes | None) -> None:
+        self.data = b""
+        self._room, self._declared, self._taken = room, declared, 0
+        self._size = LIMIT if declared is None else int(declared)
+
+    @property
+    def is_large(self) -> bool:
+        return SMALL < self._size <= LIMIT
+
+    async def read(self, receive: transport.Receive) -> None:
+        if self.is_large:
+            await self._wait_for_room()
+        try:
+            async with asyncio.timeout(ARRIVE_WITHIN_S):
+                self.data = await transport.read_body(receive, self._declared, LIMIT)
+        except TimeoutError:
+            raise Problem("invalid", f"The request's body did not arrive within {ARRIVE_WITHIN_S} s.") from None
+        self._keep(min(len(self.data), self._taken))
+
+    def for_sending(self, headers: list[tuple[str, str]]) -> bytes | AsyncIterator[bytes]:
+        if len(self.data) > SMALL:
+            headers.append(("content-length", str(len(self.data))))
+            return self._slices()
+        data = self.data
+        self.drop()
+        return data
+
+    def drop(self) -> None:
+        self.data = b""
+        self._keep(0)
+
+    async def _slices(self) -> AsyncIterator[bytes]:
+        for start in range(0, len(self.data), SLICE):
+            yield self.data[start : start + SLICE]
+        self.drop()
+
+    async def _wait_for_room(self) -> None:
+        turn = self._room.ask(self._size)
+        try:
+            await asyncio.wait([turn], timeout=WAIT_FOR_ROOM_S)
+        finally:
+            if turn.cancel():
+                self._room.give_back(0)
+            else:
+                self._taken = self._size
+        if not self._taken:
+            raise unavailable("Spendbrake has more large requests than it has memory for")
+
+    def _keep(self, size: int) -> None:
+        if size < self._taken:
+            self._room.give_back(self._taken - size)
+            self._taken = size

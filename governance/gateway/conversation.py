@@ -1,0 +1,132 @@
+"""Tool calls and their results, read from a conversation for the rule against repeats."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from governance.gateway.document import Object, encode, inner, kind_of, objects
+from governance.gateway.memory import Reply
+from governance.ledger import ids, repeats
+from governance.ledger.repeats import ToolCall
+from governance.pricing.names import MAX_NAME_LENGTH
+from tenants.fields import storable
+
+MAX_CALLS_IN_A_TURN = 128
+MAX_CANONICAL_BYTES = 20_000  # RFC 8785 is slow, and differs from sorted keys only in how it spells numbers.
+ARGUMENT_FIELDS = ("arguments", "input", "action", "actions", "operation")
+
+_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+class Asked(NamedTuple):
+    id: str
+    tool: str
+    arguments: Any
+
+    def key(self) -> bytes:
+        arguments = self.arguments
+        if type(arguments) is str:
+            with suppress(msgspec.DecodeError, RecursionError):
+                arguments = msgspec.json.decode(arguments)
+        return _sorted(arguments)
+
+    def digest(self) -> str:
+        key = self.key()
+        if len(key) > MAX_CANONICAL_BYTES:
+            return ids.digest(self.tool, key)
+        return repeats.call_digest(self.tool, msgspec.json.decode(key))
+
+
+class Answered(NamedTuple):
+    id: str
+    result: Any
+
+
+Entry = Asked | Answered | None  # None is the model's turn.
+
+
+def _asked(call_id: Any, tool: Any, call: Object) -> Asked:
+    arguments = next((call[field] for field in ARGUMENT_FIELDS if field in call), None)
+    return Asked(str(call_id), storable(str(tool)[:MAX_NAME_LENGTH]), arguments)
+
+
+def in_chat(messages: Any) -> Iterator[Entry]:
+    for message in objects(messages):
+        role = message.get("role")
+        if role == "assistant":
+            yield None
+            for call in objects(message.get("tool_calls")):
+                named = inner(call, "function") or inner(call, "custom")
+                yield _asked(call.get("id"), named.get("name"), named)
+            if legacy := inner(message, "function_call"):
+                yield _asked(legacy.get("name"), legacy.get("name"), legacy)
+        elif role in ("tool", "function"):
+            yield Answered(str(message.get("tool_call_id") or message.get("name")), message.get("content"))
+
+
+def in_messages(messages: Any) -> Iterator[Entry]:
+    for message in objects(messages):
+        if message.get("role") == "assistant":
+            yield None
+        for block in objects(message.get("content")):
+            kind = block.get("type")
+            if kind == "tool_use":
+                yield _asked(block.get("id"), block.get("name"), block)
+            elif kind == "tool_result":
+                yield Answered(str(block.get("tool_use_id")), block.get("content"))
+
+
+def in_responses(items: Any) -> Iterator[Entry]:
+    for item in objects(items):
+        kind = kind_of(item)
+        if kind.endswith("_call_output"):
+            yield Answered(str(item.get("call_id") or item.get("id")), item.get("output"))
+        elif kind.endswith("_call") and "call_id" in item:
+            yield None
+            tool = ".".join(str(item[part]) for part in ("namespace", "name") if item.get(part))
+            yield _asked(item["call_id"], tool or kind.removesuffix("_call"), item)
+        elif item.get("role") == "assistant":
+            yield None
+
+
+def asked_for(entries: Iterator[Entry]) -> dict[str, tuple[str, str]]:
+    """The calls in a reply, for `memory`."""
+    calls = [entry for entry in entries if isinstance(entry, Asked)][:MAX_CALLS_IN_A_TURN]
+    return {call.id: (call.tool, call.digest()) for call in calls}
+
+
+def latest_and_alike(entries: Iterator[Entry], earlier: Reply | None = None) -> list[ToolCall]:
+    """The calls whose results this request brings, after any like them further back."""
+    waiting: dict[str, list[Asked]] = {}
+    done: list[tuple[Asked, Any]] = []
+    found, latest_from = [], 0
+    for entry in entries:
+        if entry is None:
+            latest_from = len(done)
+        elif isinstance(entry, Asked):
+            waiting.setdefault(entry.id, []).append(entry)
+        elif calls := waiting.get(entry.id):
+            done.append((calls.pop(), entry.result))
+        elif earlier and entry.id in earlier.calls and len(found) < MAX_CALLS_IN_A_TURN:
+            found.append(
+                ToolCall(*earlier.calls[entry.id], ids.digest(encode(entry.result)), ids.digest(entry.id, "1"))
+            )
+    if latest_from == len(done):
+        return found
+
+    digests = {(call.tool, call.key()): call.digest() for call, _ in done[latest_from:][-MAX_CALLS_IN_A_TURN:]}
+    latest_tools = {tool for tool, _ in digests}
+    seen: Counter[tuple[str, str]] = Counter()  # Some services give every call the same id.
+    alike: dict[str, list[tuple[Asked, Any, int]]] = {}
+    for call, result in done:
+        if call.tool in latest_tools and (digest := digests.get((call.tool, call.key()))):
+            seen[digest, call.id] += 1
+            alike.setdefault(digest, []).append((call, result, seen[digest, call.id]))
+    return found + [
+        ToolCall(call.tool, digest, ids.digest(encode(result)), ids.digest(call.id, str(nth)))
+        for digest, same in alike.items()
+        for call, result, nth in same[-repeats.MAX_MARKERS // 2 :]
+    ]

@@ -1,0 +1,93 @@
+"""A request's JSON, read so that the provider cannot find in it anything other than what we did."""
+
+import json
+import re
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from governance.gateway.errors import bad
+from governance.pricing.names import MAX_NAME_LENGTH
+from tenants.errors import Problem
+
+Object = dict[str, Any]
+
+MAX_VALUES = 1_000_000  # Each takes some 100 bytes once decoded, and no model's context has room for more.
+MAX_TOKENS = 100_000_000
+ESCAPED_COLON = re.compile(rb"\\u003[aA]")
+
+encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Object).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def read(body: bytes) -> Object:
+    if len(body) > 2 * MAX_VALUES and sum(body.count(mark) for mark in b",[{" if mark in body) > MAX_VALUES:
+        raise Problem("too_large", f"The request's body has over {MAX_VALUES:,} commas and opening brackets.")
+    try:
+        request = _decode(body)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Problem("invalid", f"The request's body is not a JSON object: {error}.") from None
+    # Parsers differ on which of two equal keys wins. One that was dropped here took a colon with it.
+    again = encode(request)
+    if again != body and (again.count(b":") != body.count(b":") or ESCAPED_COLON.search(body)):
+        json.loads(body, object_pairs_hook=_refuse_twins)
+    return request
+
+
+def _refuse_twins(pairs: list[tuple[str, Any]]) -> None:
+    if len(pairs) > len(dict(pairs)):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise bad(key[:MAX_NAME_LENGTH], "appears twice in one object")
+
+
+def rewritten(body: bytes, changes: Object) -> bytes:
+    """Every other field keeps its bytes."""
+    return encode({**_decode_fields(body), **changes}) if changes else body
+
+
+def objects(value: Any) -> list[Object]:
+    if type(value) is list:
+        return [item for item in value if type(item) is dict]
+    return [value] if type(value) is dict else []
+
+
+def inner(parent: Object, name: str) -> Object:
+    value = parent.get(name)
+    return value if type(value) is dict else {}
+
+
+def kind_of(block: Object) -> str:
+    kind = block.get("type")
+    return kind[:MAX_NAME_LENGTH] if type(kind) is str else "" if kind is None else "?"
+
+
+def name(parent: Object, field: str) -> str | None:
+    value = parent.get(field)
+    if value is None or (type(value) is str and len(value) <= MAX_NAME_LENGTH and value.isprintable()):
+        return value
+    raise bad(field, f"must be a string of at most {MAX_NAME_LENGTH} printable characters")
+
+
+def model(parent: Object) -> str:
+    if named := name(parent, "model"):
+        return named
+    raise bad("model", "is required")
+
+
+def count(parent: Object, field: str, least: int = 1, most: int = MAX_TOKENS) -> int | None:
+    """Strict, since a server may read -1, 0 or "9999" as it pleases."""
+    value = parent.get(field)
+    if value is None:
+        return None
+    if type(value) in (int, float) and least <= value <= most and value == int(value):
+        return int(value)
+    raise bad(field, f"must be a whole number from {least} to {most:,}")
+
+
+def flag(parent: Object, field: str) -> bool:
+    value = parent.get(field)
+    if value is None or type(value) is bool:
+        return bool(value)
+    raise bad(field, "must be true or false")

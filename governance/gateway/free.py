@@ -1,0 +1,56 @@
+"""Paths that cost nothing: lists of models and counts of tokens."""
+
+import asyncio
+import re
+from typing import ClassVar
+
+from governance.gateway import upstream
+from governance.gateway.errors import GatewayProblem
+from governance.gateway.incoming import Incoming, Services
+from governance.ledger import access, agent_keys
+from governance.ledger.books import Books
+from governance.ledger.command import Command
+from governance.ledger.reserving import GATEWAY_ROLES, reach_upstream
+from governance.pricing.catalog import Upstream
+
+COUNTS = {"/responses/input_tokens": "openai", "/messages/count_tokens": "anthropic"}
+MODELS = re.compile(r"/models(/\w[\w.:@+-]{0,200}){0,3}", re.ASCII)  # No segment can be "..".
+ANSWER_WITHIN_S = 60
+MAX_REPLY_BYTES = 8 * 2**20
+
+
+class Admit(Command[Upstream], kw_only=True):
+    """The provider, for a credential that has not been revoked or blocked."""
+
+    writes: ClassVar[bool] = False
+    expendable: ClassVar[bool] = True
+
+    slug: str
+    protocol: str | None
+
+    def apply(self, books: Books) -> Upstream:
+        caller = access.identify(books, self.bearer, GATEWAY_ROLES)
+        caller.require_live()
+        if caller.role == "agent":
+            agent_keys.open_run(books, caller)
+        return reach_upstream(books, self.slug, self.protocol)
+
+
+async def pass_through(services: Services, incoming: Incoming, provider: Upstream, path: str) -> None:
+    target = upstream.target_of(provider)
+    its_path = f"/v1{path}" if provider.protocol == "anthropic" else path
+    try:
+        async with asyncio.timeout(ANSWER_WITHIN_S):
+            if path in COUNTS:
+                reply = await incoming.forward(services, target, its_path)
+            else:
+                url, headers = target.url(its_path, incoming.query), target.request_headers(incoming.headers)
+                reply = await services.session.get(url, headers=headers, allow_redirects=False)
+            async with reply:
+                content = await upstream.read_up_to(reply, MAX_REPLY_BYTES)
+    except upstream.BROKEN:
+        raise GatewayProblem("provider_error", f"The provider {provider.slug!r} did not answer.") from None
+    if len(content) > MAX_REPLY_BYTES or 300 <= reply.status < 400:
+        raise GatewayProblem("provider_error", "The provider answered with a redirect, or with over 8 MiB.")
+    scrub = target.scrub_error if reply.status >= 400 else target.scrub
+    await incoming.answer(reply.status, target.reply_headers(reply), scrub(content))

@@ -1,0 +1,64 @@
+"""A request as it reached the gateway, and what the process has to serve it with."""
+
+import asyncio
+from typing import NamedTuple
+
+import aiohttp
+from msgspec import Struct
+
+from governance import transport
+from governance.gateway.bodies import SMALL, Body
+from governance.gateway.endings import Committer
+from governance.gateway.upstream import Target
+from governance.ledger.credentials import Bearer
+from governance.ledger.watch import Watcher
+from governance.ledger.writer import Writer
+
+TAKE_REPLY_WITHIN_S = 60
+
+
+class Services(NamedTuple):
+    writer: Writer
+    watcher: Watcher
+    committer: Committer
+    session: aiohttp.ClientSession
+
+
+class Incoming(Struct):
+    slug: str
+    bearer: Bearer
+    query: str
+    headers: transport.Headers
+    body: Body
+    receive: transport.Receive
+    send: transport.Send
+
+    async def forward(self, services: Services, target: Target, path: str) -> aiohttp.ClientResponse:
+        headers = target.request_headers(self.headers)
+        data = self.body.for_sending(headers)
+        url = target.url(path, self.query)
+        return await services.session.request("POST", url, data=data, headers=headers, allow_redirects=False)
+
+    async def start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
+        await self.send({"type": "http.response.start", "status": status, "headers": headers})
+
+    async def answer(self, status: int, headers: list[tuple[bytes, bytes]], content: bytes) -> None:
+        await self.start(status, [*headers, (b"content-length", b"%d" % len(content))])
+        if len(content) < SMALL // 4:
+            await self.send({"type": "http.response.body", "body": content})
+        else:
+            await self.finish(content, TAKE_REPLY_WITHIN_S)
+
+    async def finish(self, content: bytes, within_s: float) -> None:
+        """Ends the reply. A client that does not take it in time is dropped."""
+        try:
+            async with asyncio.timeout(within_s):
+                await self.send({"type": "http.response.body", "body": content, "more_body": True})
+                await self.send({"type": "http.response.body"})  # This one waits for the other to drain.
+        except TimeoutError:
+            await self.hang_up()
+
+    async def hang_up(self) -> None:
+        # ASGI has no word for this, and uvicorn's own close would wait for ever on a client that does not read.
+        self.send.__self__.transport.abort()  # type: ignore[attr-defined]
+        await self.receive()

@@ -1,0 +1,106 @@
+"""What a request can take at most, and what must change in it for that to hold."""
+
+from msgspec import Struct, field
+
+from governance.gateway import document
+from governance.gateway.document import Object
+from governance.gateway.errors import bad, unmeterable
+from governance.ledger.quotes import Order
+from governance.ledger.repeats import ToolCall
+from governance.pricing.cost import Ask
+
+# Fields, of the two makers or of services that copy them, with which a call spends outside its own bounds.
+UNMETERABLE = {
+    "background": "a background job",
+    "prompt": "a stored prompt",
+    "container": "a container",
+    "mcp_servers": "calls to MCP servers",
+    "models": "a list of `models` to fall back on",
+    "plugins": "`plugins`",
+    "search_parameters": "the searches of `search_parameters`",
+    "enable_search": "the searches of `enable_search`",
+    "max_new_tokens": "an output cap given as `max_new_tokens`",
+    "n_predict": "an output cap given as `n_predict`",
+}
+METERED = frozenset(
+    {*UNMETERABLE, "model", "messages", "input", "tools", "n", "best_of", "stream", "stream_options", "service_tier"}
+    | {"max_tokens", "max_completion_tokens", "max_output_tokens", "max_tool_calls", "previous_response_id"}
+)
+
+
+class OtherModel(Struct):
+    """An advisor or a fallback, which reads the conversation too."""
+
+    model: str
+    calls: int
+    output_tokens: int  # Of one call.
+    speed: str | None
+
+
+class Plan(Struct):
+    model: str
+    stream: bool
+    tier: str | None
+    speed: str | None = None
+    geo: str | None = None
+    cache_write: str = "none"
+    audio: bool = False
+
+    input_tokens: int = 0  # Of what the body shows, or an earlier call has counted.
+    most_input_tokens: int = 0  # The same for any model's tokenizer.
+    unseen: str | None = None  # Names input that only the provider can count.
+    fingerprint: tuple[int, dict[str, int]] | None = None  # See `memory`.
+
+    output_cap: int | None = None  # Of one choice. None takes the feature's.
+    choices: int = 1
+    predicted_tokens: int = 0
+    cap_is_per_turn: bool = False
+    hides_output: bool = False  # It may reason without a sign of that in the stream.
+
+    # A server-side tool makes the provider call the model again, with the result added.
+    turns: int = 0
+    result_tokens: int = 0
+    fills_context: str | None = None  # Names a tool whose result has no bound but the context window.
+    searches: int = 0
+    file_searches: int = 0
+    others: list[OtherModel] = []
+
+    changes: Object = field(default_factory=dict)
+    tool_calls: list[ToolCall] = []
+    withholds_usage: bool = False  # We asked for the usage chunk, and the client did not.
+    continuable: bool = False  # A later call may name this one's reply in place of sending it again.
+
+    def order(self, provider: str, *, whole_context: bool = False) -> Order:
+        """With `whole_context`, input that nobody has counted is taken to fill the model's context window."""
+        cap, passes = self.output_cap or 0, self.turns + 1
+        results_read = self.turns * passes // 2
+        outputs_read = results_read if self.cap_is_per_turn else self.turns
+        added = results_read * self.result_tokens + outputs_read * cap
+        output = (cap * (passes if self.cap_is_per_turn else 1) + self.predicted_tokens) * self.choices
+        fees = (self.searches, self.file_searches)
+        read = self.input_tokens * passes + added
+        ask = Ask(read, output, self.cache_write, self.tier, self.speed, self.geo, *fees, self.audio)
+        order = Order(self.model, provider, ask)
+        if self.output_cap is None:
+            order.uncapped_choices, order.uncapped_rereads = self.choices, outputs_read
+        # A count is true of one tokenizer, and a downgrade or an advisor may have a wordier one.
+        elsewhere = max(min(self.most_input_tokens, self.input_tokens * 3 // 2), self.input_tokens) * passes + added
+        order.margin_if_swapped = elsewhere - read
+        if self.fills_context or (whole_context and self.unseen):
+            order.unbounded = self.fills_context or self.unseen
+            order.windows = passes if whole_context and self.unseen else self.turns
+        for other in self.others:
+            written = other.output_tokens * other.calls
+            its_ask = Ask(elsewhere * other.calls, written, "any", self.tier, other.speed, self.geo)
+            order.also.append((other.model, its_ask))
+        return order
+
+
+def begin(request: Object) -> Plan:
+    """What every endpoint has in common."""
+    for key, value in request.items():
+        if key in UNMETERABLE and value:
+            raise unmeterable(UNMETERABLE[key], key)
+        if key not in METERED and key.casefold() in METERED:  # Servers written in Go ignore a key's case.
+            raise bad(key, f"must be spelled `{key.casefold()}`")
+    return Plan(document.model(request), document.flag(request, "stream"), document.name(request, "service_tier"))

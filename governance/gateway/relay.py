@@ -1,0 +1,240 @@
+"""A call that has been granted: forward it, pass the reply on, and end its hold exactly once."""
+
+import asyncio
+from contextlib import suppress
+
+import aiohttp
+
+from governance.gateway import errors, upstream
+from governance.gateway.endings import settlement
+from governance.gateway.endpoints import Endpoint
+from governance.gateway.errors import GatewayProblem
+from governance.gateway.events import MAX_KEPT_BYTES, TAIL_BYTES, EventReader
+from governance.gateway.incoming import TAKE_REPLY_WITHIN_S, Incoming, Services
+from governance.gateway.memory import Recall, Reply
+from governance.gateway.plan import Plan
+from governance.ledger.reserving import Grant
+from governance.ledger.runs import StopRun
+from governance.ledger.settling import Release, Settle
+from governance.ledger.watch import Interest, WhyCut
+from tenants.errors import Problem
+from tenants.money import plain
+
+MAX_ERROR_BYTES = 2**16
+TAKE_ERROR_WITHIN_S = 2
+UNREAD_BYTES = 2**14  # With more than this waiting, the provider was further on than what we had read.
+LEFT = Problem("invalid", "The client left before the reply was complete.")
+
+
+class Relay:
+    def __init__(
+        self, services: Services, incoming: Incoming, endpoint: Endpoint, plan: Plan, grant: Grant, recall: Recall
+    ) -> None:
+        assert grant.upstream
+        self.services, self.incoming, self.endpoint = services, incoming, endpoint
+        self.plan, self.hold, self.recall = plan, grant.hold, recall
+        self.until_deadline = grant.hold.timeout_s < grant.call_timeout_s
+        self.target = upstream.target_of(grant.upstream)
+        self.meter = endpoint.meter(withholds_usage=plan.withholds_usage)
+        self.headers = _our_headers(grant)
+        self.limit = asyncio.timeout(self.hold.timeout_s)
+        self.reply: aiohttp.ClientResponse | None = None
+        self.events: EventReader | None = None
+        self.started = False  # The client has our status line.
+        self.unbilled: str | None = None  # Why the provider cannot have charged.
+        self.ended = False
+        self.read_bytes = 0
+        self.cut_by: Problem | None = None
+        self.interest: Interest | None = None
+        self.listening: asyncio.Task[None] | None = None
+
+    async def run(self) -> None:
+        try:
+            trouble = None
+            try:
+                async with self.limit:
+                    rest = await self._exchange()
+            except (Problem, *upstream.BROKEN) as error:
+                trouble = error if isinstance(error, Problem) else self.cut_by or self._explain(error)
+            finally:
+                self._close()
+            if self.limit.expired() and not self.cut_by:
+                trouble = await self._time_is_up()
+            await self._end(trouble)
+        finally:
+            if not self.ended:  # Shutdown has run out of patience, or we have a fault.
+                self.services.committer.later(self._ending("Spendbrake stopped before the reply was complete."))
+        await (self._report(trouble) if trouble else self._deliver(rest))
+
+    async def _exchange(self) -> bytes:
+        """Returns what the client gets only once the hold has ended, so that its next call finds it so."""
+        if self.plan.stream:
+            self._watch()
+        self.reply = reply = await self.incoming.forward(self.services, self.target, self.endpoint.path)
+        self.headers += self.target.reply_headers(reply)
+        if reply.status >= 300:
+            self.unbilled = f"The provider answered {reply.status}."
+            if reply.status < 400:
+                raise GatewayProblem("provider_error", "The provider answered with a redirect. Check its base URL.")
+            return self.target.scrub_error(await upstream.read_up_to(reply, MAX_ERROR_BYTES))
+        if "text/event-stream" in reply.headers.get("content-type", "").lower():
+            return await self._stream(reply)
+        content = await upstream.read_up_to(reply, MAX_KEPT_BYTES)
+        if len(content) > MAX_KEPT_BYTES:
+            return await self._pass_large(reply, content)
+        self.meter.whole(content)
+        return content if self.meter.reply.usage and not self.meter.failed else self.target.scrub(content)
+
+    async def _stream(self, reply: aiohttp.ClientResponse) -> bytes:
+        self._watch()
+        self.events = events = EventReader(self.meter, self.target.scrub)
+        await self._start([(b"x-accel-buffering", b"no")])
+        read, send, meter = reply.content.readany, self.incoming.send, self.meter
+        while chunk := await read():
+            self.read_bytes += len(chunk)
+            ready = events.feed(chunk)
+            if meter.ended:
+                return ready + await self._after_the_end(reply, events)
+            if ready:
+                await send({"type": "http.response.body", "body": ready, "more_body": True})
+        rest = events.finish()
+        if not meter.complete:
+            raise GatewayProblem("provider_error", "The provider's stream ended before its last event.")
+        return rest
+
+    async def _after_the_end(self, reply: aiohttp.ClientResponse, events: EventReader) -> bytes:
+        """Reading to the close keeps the connection for another call, but is not worth a long wait."""
+        rest = b""
+        if not reply.content.at_eof():
+            with suppress(*upstream.BROKEN):
+                async with asyncio.timeout(0.25):
+                    rest = await upstream.read_up_to(reply, MAX_ERROR_BYTES)
+        return events.feed(rest) + events.finish()
+
+    async def _pass_large(self, reply: aiohttp.ClientResponse, chunk: bytes) -> bytes:
+        await self._start([])
+        tail = bytearray()
+        while chunk:
+            tail += chunk[-TAIL_BYTES:]
+            del tail[:-TAIL_BYTES]
+            await self.incoming.send({"type": "http.response.body", "body": chunk, "more_body": True})
+            chunk = await reply.content.readany()
+        self.meter.skim(bytes(tail))
+        return b""
+
+    async def _start(self, more: list[tuple[bytes, bytes]]) -> None:
+        assert self.reply
+        await self.incoming.start(self.reply.status, self.headers + more)
+        self.started = True
+
+    # Cutting a stream. A plain call runs on, since the provider would charge for it all the same.
+
+    def _watch(self) -> None:
+        if self.interest is None:
+            hold = self.hold
+            assert hold.run_id and hold.generation
+            self.interest = Interest(hold.run_id, "running", hold.generation, self._changed, hold)
+            self.services.watcher.add(self.interest)
+            self.listening = asyncio.create_task(self._listen())
+
+    async def _listen(self) -> None:
+        await self.incoming.receive()  # After the body, the only message is that the client has left.
+        self._cut(LEFT)
+
+    def _changed(self) -> None:
+        assert self.interest
+        self.services.watcher.remove(self.interest)
+        self.services.committer.spawn(self._ask_why(self.interest))
+
+    async def _ask_why(self, interest: Interest) -> None:
+        with suppress(Problem):
+            if why := await self.services.writer.submit(WhyCut(hold=self.hold)):
+                return self._cut(why)
+        if self.listening:
+            self.services.watcher.add(interest)
+        return None
+
+    def _cut(self, why: Problem) -> None:
+        if self.listening and not (self.cut_by or self.limit.expired() or self.meter.ended):
+            self.cut_by = why
+            self.limit.reschedule(0)
+
+    def _close(self) -> None:
+        self.incoming.body.drop()
+        if self.interest and self.listening:
+            self.services.watcher.remove(self.interest)
+            self.listening.cancel()
+            self.listening = None
+        if self.reply:
+            self.meter.hidden |= self.reply.content.total_bytes - self.read_bytes > UNREAD_BYTES
+            self.reply.close()  # A reply that was read to its end has already given its connection back.
+
+    # Ending
+
+    def _explain(self, error: Exception) -> Problem:
+        if isinstance(error, upstream.NOT_SENT):
+            self.unbilled = f"Spendbrake could not connect to the provider {self.incoming.slug!r}."
+            return GatewayProblem("provider_error", f"{self.unbilled} Nothing was charged.")
+        return GatewayProblem("provider_error", "The connection to the provider broke before the reply was complete.")
+
+    async def _time_is_up(self) -> Problem:
+        hold = self.hold
+        assert hold.run_id
+        reason = "deadline" if self.until_deadline else "call_timeout"
+        await self.services.committer.commit(StopRun(run_id=hold.run_id, reason=reason, generation=hold.generation))
+        if self.until_deadline:
+            return Problem(reason, f"Run {hold.run_id} reached its deadline during this call.", run=hold.run_id)
+        return GatewayProblem(reason, f"The call did not end within {hold.timeout_s:,.0f} s.", run=hold.run_id)
+
+    def _ending(self, trouble: str | None) -> Settle | Release:
+        self.ended = True
+        if self.unbilled:
+            return Release(hold_id=self.hold.id, run_id=self.hold.run_id, note=self.unbilled)
+        return settlement(self.hold, self.plan, self.meter, trouble)
+
+    async def _end(self, trouble: Problem | None) -> None:
+        ending = self._ending(trouble.detail if trouble else None)
+        ended = await self.services.committer.commit(ending)
+        if ended and ended.cost_usd is not None:
+            self.headers.append((b"spendbrake-cost-usd", plain(ended.cost_usd).encode()))
+        if isinstance(ending, Settle) and ending.usage and not ending.estimated:
+            usage, reply_id = ending.usage, self.meter.reply.id
+            if self.hold.model == self.plan.model and not usage.parts:
+                self.recall.keep_count(self.plan, usage.input_tokens)
+            if self.plan.continuable and type(reply_id) is str:
+                tokens = usage.total_input_tokens + usage.total_output_tokens
+                self.recall.keep_reply(reply_id, Reply(tokens, self.meter.calls()))
+
+    async def _deliver(self, rest: bytes) -> None:
+        assert self.reply
+        if self.started:
+            await self.incoming.finish(rest, TAKE_REPLY_WITHIN_S)
+        else:
+            await self.incoming.answer(self.reply.status, self.headers, rest)
+
+    async def _report(self, trouble: Problem) -> None:
+        protocol = self.endpoint.protocol
+        if not self.started:
+            ours = [header for header in self.headers if header[0].startswith(b"spendbrake-")]
+            await errors.send(self.incoming.send, trouble, protocol, ours)
+        elif self.events and not self.events.mid_event:
+            await self.incoming.finish(errors.event(trouble, protocol), TAKE_ERROR_WITHIN_S)
+        else:
+            await self.incoming.hang_up()
+
+
+def _our_headers(grant: Grant) -> list[tuple[bytes, bytes]]:
+    hold, left = grant.hold, grant.remaining
+    headers = [
+        (b"spendbrake-reservation", hold.id.encode()),
+        (b"spendbrake-run", str(hold.run_id).encode()),
+        (b"spendbrake-model", str(hold.model).encode()),
+        (b"spendbrake-last-step", b"true" if grant.last_step else b"false"),
+    ]
+    if left.usd is not None:
+        headers.append((b"spendbrake-remaining-usd", plain(left.usd).encode()))
+    if left.steps is not None:
+        headers.append((b"spendbrake-remaining-steps", b"%d" % left.steps))
+    if left.tokens is not None:
+        headers.append((b"spendbrake-remaining-tokens", b"%d" % left.tokens))
+    return headers

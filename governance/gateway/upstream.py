@@ -1,0 +1,101 @@
+"""The way to a provider: its address, its key, and which headers cross in each direction."""
+
+import functools
+import re
+
+import aiohttp
+from yarl import URL
+
+from governance import transport
+from governance.pricing.catalog import Upstream
+from tenants import vault
+
+CONNECT_S = 10
+SHORTEST_SECRET = 8  # Local servers take a placeholder such as "none", which may well occur in a message.
+NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
+BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+TO_PROVIDER = re.compile(
+    rb"(anthropic|openai|x-stainless|x-codex|x-claude-code)-.*|accept|user-agent|x-app|x-title|http-referer"
+    rb"|originator|session[-_]id|x-client-request-id|traceparent|tracestate"
+)
+TO_CLIENT = re.compile(
+    rb"content-type|cache-control|(x-)?request-id|retry-after(-ms)?|x-should-retry"
+    rb"|(x|anthropic)-ratelimit-.*|openai-(model|version|processing-ms)|x-codex-turn-state"
+)
+OUR_CREDENTIAL = re.compile(rb"sb_(run|agent|service|admin)_")
+MASKED_KEY = re.compile(rb"(?<![\w-])[\w-]+\*{3,}[\w-]*")
+
+
+def new_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ttl_dns_cache=30),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_S),
+    )
+
+
+class Target:
+    def __init__(self, protocol: str, base_url: str, sealed_key: str) -> None:
+        key = vault.decrypt(sealed_key)
+        self._base_url = base_url
+        self._secrets = {key.encode(), key.replace("/", "\\/").encode()} if len(key) >= SHORTEST_SECRET else set()
+        self._headers = [("content-type", "application/json"), ("accept-encoding", "identity")]
+        if key:
+            self._headers.append(("authorization", f"Bearer {key}"))
+            if protocol == "anthropic":  # Services that copy an older version of it know only this.
+                self._headers.append(("x-api-key", key))
+
+    def url(self, path: str, query: str) -> URL:
+        return _url(self._base_url, path, query)
+
+    def request_headers(self, given: transport.Headers) -> list[tuple[str, str]]:
+        passed = [
+            (text, value.decode(errors="replace"))
+            for name, value in given
+            if (text := _to_provider(name)) and not OUR_CREDENTIAL.search(value)
+        ]
+        return passed + self._headers
+
+    def reply_headers(self, reply: aiohttp.ClientResponse) -> list[tuple[bytes, bytes]]:
+        return [(lower, self.scrub(value)) for name, value in reply.raw_headers if (lower := _to_client(name))]
+
+    def scrub(self, text: bytes) -> bytes:
+        for secret in self._secrets:
+            text = text.replace(secret, b"[redacted]")
+        return text
+
+    def scrub_error(self, text: bytes) -> bytes:
+        """A provider that rejects a key may quote both its ends."""
+        return MASKED_KEY.sub(b"[redacted]", self.scrub(text))
+
+
+def target_of(upstream: Upstream) -> Target:
+    return _target(upstream.protocol, upstream.base_url, upstream.sealed_key)
+
+
+_target = functools.lru_cache(maxsize=256)(Target)
+
+
+@functools.lru_cache(maxsize=1024)
+def _url(base_url: str, path: str, query: str) -> URL:
+    return URL(f"{base_url}{path}?{query}" if query else f"{base_url}{path}")
+
+
+@functools.lru_cache(maxsize=1024)
+def _to_provider(name: bytes) -> str | None:
+    return name.decode() if TO_PROVIDER.fullmatch(name) else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _to_client(name: bytes) -> bytes | None:
+    return name.lower() if TO_CLIENT.fullmatch(name.lower()) else None
+
+
+async def read_up_to(reply: aiohttp.ClientResponse, limit: int) -> bytes:
+    """The whole body, or a little more than `limit` bytes of it."""
+    chunks, size = [], 0
+    while size <= limit and not reply.content.at_eof():
+        chunks.append(await reply.content.readany())
+        size += len(chunks[-1])
+    return b"".join(chunks)
