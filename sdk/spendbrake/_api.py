@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from spendbrake._errors import BadRequest, Unavailable, from_problem
+from spendbrake._errors import BadRequest, Stopped, Unavailable, from_problem
 from spendbrake._transport import BlockingTransport, ThreadTransport, Transport
 
 log = logging.getLogger("spendbrake")
@@ -38,7 +38,7 @@ class Ending(NamedTuple):
 class Api:
     def __init__(self, url: str, transport: Transport, retry_s: float) -> None:
         self.url, self.transport, self.retry_s = url, transport, retry_s
-        # Bounded by the holds that were open when the server went away: nothing is reserved until this is empty.
+        # Bounded by the holds that were open when the server went away: every reserve first empties this.
         self._undelivered: deque[Ending] = deque()
 
     def for_loop(self) -> "Api":
@@ -64,14 +64,14 @@ class Api:
         headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
         if idempotency_key:
             headers["idempotency-key"] = quote(idempotency_key, safe=":/")
-        timeout = {"connect": CONNECT_TIMEOUT_S, "write": REPLY_TIMEOUT_S, "read": REPLY_TIMEOUT_S + wait_s}
+        timeout = httpx2.Timeout(REPLY_TIMEOUT_S, connect=CONNECT_TIMEOUT_S, read=REPLY_TIMEOUT_S + wait_s)
         request = httpx2.Request(
             method,
             f"{self.url}/api/v1{path}",
             params=query,
             headers=headers,
             content=None if body is None else _encode(body),
-            extensions={"timeout": timeout},
+            extensions={"timeout": timeout.as_dict()},
         )
         give_up_at, pause_s = None, FIRST_PAUSE_S
         while True:
@@ -115,15 +115,18 @@ class Api:
             return None
 
     async def catch_up(self, retry_s: float | None = None) -> None:
-        for ending in self._undelivered.copy():
+        while True:
+            try:
+                ending = self._undelivered.popleft()  # Taken out, so that no other thread or task sends it too.
+            except IndexError:
+                return
             try:
                 await self._deliver(ending, retry_s)
-            except BadRequest as error:
+            except (BadRequest, Stopped) as error:
                 log.warning("%s was rejected: %s", ending.path, error)
-            try:
-                self._undelivered.remove(ending)
-            except ValueError:
-                continue  # Another thread or task delivered it too.
+            except BaseException:
+                self._undelivered.append(ending)
+                raise
 
     async def _deliver(self, ending: Ending, retry_s: float | None) -> Json:
         try:

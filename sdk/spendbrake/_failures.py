@@ -1,5 +1,6 @@
 """What a failed model call tells us. No provider's SDK is imported: their errors all carry httpx's objects."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,8 @@ MAX_CAUSES = 10
 # Not 408, 502 or 504: a proxy may send those while the provider is still working.
 _UNBILLED = frozenset({400, 401, 402, 403, 404, 405, 409, 413, 415, 422, 429, 500, 503, 529})
 _NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout")
+# A request that stores or logs a paid reply names the model too.
+_MODEL_PATH = re.compile(r"/(completions|responses|embeddings|v1/messages)$|:(generate|streamGenerate)Content$")
 
 
 def certainly_unbilled(error: BaseException, model: str) -> bool:
@@ -18,10 +21,15 @@ def certainly_unbilled(error: BaseException, model: str) -> bool:
                 request = (cause if response is None else response).request  # type: ignore[union-attr]
                 # The official SDKs retry unseen, and an earlier attempt may have been billed.
                 first = request.headers.get("x-stainless-retry-count", "0") == "0"
-                return first and (model in request.url.path or f'"{model}"'.encode() in request.content)
+                return first and _calls(request, model)
             except (AttributeError, RuntimeError):  # Another library's error, or one with no request to look at.
                 return False
     return False
+
+
+def _calls(request: Any, model: str) -> bool:
+    path = request.url.path
+    return bool(_MODEL_PATH.search(path)) and (model in path or f'"{model}"'.encode() in request.content)
 
 
 def retry_after_s(error: BaseException) -> float | None:

@@ -10,7 +10,6 @@ import os
 import ssl
 import time
 import weakref
-from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any, ParamSpec, TypeVar
 
@@ -19,6 +18,7 @@ import httpx2
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Coroutine[Any, Any, T]
+CONNECTIONS = 20  # Kept open, and for async code the most in use at once.
 
 
 def run_now(work: Work[T]) -> T:
@@ -107,13 +107,33 @@ class ThreadTransport(Transport):
         return await asyncio.to_thread(self._inner.send_now, request)
 
 
+class _Pool:
+    """httpx2 goes through all its requests whenever one starts or ends, so a burst waits its turn outside it."""
+
+    def __init__(self, url: str) -> None:
+        self.http, self.users = httpx2.AsyncClient(**_options(url)), 0
+        self._turns = asyncio.Semaphore(CONNECTIONS)
+
+    async def send(self, request: httpx2.Request) -> httpx2.Response:
+        if b"wait=" in request.url.query:  # A long poll must not keep a settle waiting.
+            return await self.http.send(request)
+        try:
+            async with asyncio.timeout(request.extensions["timeout"]["pool"]):
+                await self._turns.acquire()
+        except TimeoutError:
+            raise httpx2.PoolTimeout("Earlier requests are still waiting.") from None
+        try:
+            return await self.http.send(request)
+        finally:
+            self._turns.release()
+
+
 class AsyncTransport(Transport):
     """A pool cannot outlive its loop or be closed by the garbage collector, so it lasts only while it is retained."""
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._pools: dict[asyncio.AbstractEventLoop, httpx2.AsyncClient] = {}
-        self._users: Counter[asyncio.AbstractEventLoop] = Counter()
+        self._pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
 
     async def send(self, request: httpx2.Request) -> httpx2.Response:
         self.retain()
@@ -125,20 +145,18 @@ class AsyncTransport(Transport):
     def retain(self) -> None:
         loop = asyncio.get_running_loop()
         if loop not in self._pools:
-            self._pools[loop] = httpx2.AsyncClient(**_options(self._url))
-        self._users[loop] += 1
+            self._pools[loop] = _Pool(self._url)
+        self._pools[loop].users += 1
 
     async def let_go(self) -> None:
         loop = asyncio.get_running_loop()
-        self._users[loop] -= 1
-        if not self._users[loop]:
-            del self._users[loop]
-            await self.uninterrupted(self._pools.pop(loop).aclose())
+        self._pools[loop].users -= 1
+        if not self._pools[loop].users:
+            await self.uninterrupted(self._pools.pop(loop).http.aclose())
 
 
 def _options(url: str) -> dict[str, Any]:
-    # With a bound on connections, long polls could keep a settle waiting.
-    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=CONNECTIONS)
     return {"verify": _tls(url.lower().startswith("https:")), "limits": limits}
 
 

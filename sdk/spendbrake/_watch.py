@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -9,6 +10,8 @@ from spendbrake._errors import Stopped
 
 FIRST_LOOK_S = 0.25  # A shorter call costs no task and no request.
 LOOK_EVERY_S = 1.0
+LOOKS_PER_S = 100  # For the whole process, or a thousand calls in flight would leave its loop no time for work.
+_polling: "weakref.WeakSet[Watch]" = weakref.WeakSet()
 
 
 class Watch:
@@ -35,6 +38,7 @@ class Watch:
             raise TimeoutError
 
     def disarm(self) -> None:
+        _polling.discard(self)
         self._timer.cancel()
         self._end_at(None)
         if self._task:
@@ -45,13 +49,15 @@ class Watch:
             await asyncio.wait((self._task,))
 
     def _begin(self) -> None:
+        _polling.add(self)
         self._task = self._loop.create_task(self._poll())
 
     async def _poll(self) -> None:
+        await asyncio.sleep(random.uniform(0, len(_polling) / LOOKS_PER_S))
         pause_s = FIRST_LOOK_S
         while (stop := await self._look()) is None:
             pause_s = min(pause_s * 2, LOOK_EVERY_S)
-            await asyncio.sleep(random.uniform(0.8 * pause_s, pause_s))
+            await asyncio.sleep(random.uniform(0.8, 1) * max(pause_s, len(_polling) / LOOKS_PER_S))
         self.stop = stop
         self._end_at(self._loop.time())
 

@@ -1,11 +1,11 @@
 import asyncio
 import contextlib
-import os
 import threading
 
 import psutil
 import pytest
 import spendbrake
+from spendbrake._watch import Watch
 
 from tests.sdk.world import CALL, COST, HELD, MODEL, USAGE
 
@@ -16,6 +16,10 @@ async def step(run):
     async with run.reserve(**CALL) as hold:
         await hold.settle(USAGE)
     return hold
+
+
+def sockets():
+    return {each.laddr for each in psutil.Process().net_connections()}
 
 
 def hang(world, meanwhile=lambda run: None, **options):
@@ -156,10 +160,74 @@ def test_one_client_serves_many_loops_and_leaves_nothing_behind(world):
             assert asyncio.all_tasks() == {asyncio.current_task()}, "A short step starts no watcher."
             await hold.settle(USAGE)
 
-    def held():
-        return {each.laddr for each in psutil.Process(os.getpid()).net_connections()}, set(threading.enumerate())
+    before, threads = sockets(), set(threading.enumerate())
+    asyncio.run(main())
+    asyncio.run(main())
+    assert sockets() <= before and set(threading.enumerate()) <= threads
 
-    sockets, threads = held()
+
+def test_many_calls_in_flight_share_one_allowance_of_looks(monkeypatch):
+    pauses = []
+
+    async def sleep(seconds):
+        pauses.append(seconds)
+        await asyncio.Event().wait()
+
+    async def main():
+        watches = [Watch(60, look=None) for _ in range(1000)]
+        while len(pauses) < len(watches):
+            await plain_sleep(0.02)
+        for watch in watches:
+            watch.disarm()
+
+    plain_sleep = asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", sleep)
     asyncio.run(main())
+    assert sum(pause_s < 1 for pause_s in pauses) < 500 and max(pauses) <= 10
+
+
+def test_a_burst_shares_a_few_connections_and_a_long_poll_takes_none_of_them(world, monkeypatch):
+    monkeypatch.setattr("spendbrake._transport.CONNECTIONS", 2)
+    stopped = world.run().start()
+    stopped.stop()
+
+    async def main():
+        async with spendbrake.AsyncClient() as client:
+            waits = [asyncio.create_task(client.wait_for_decision(stopped.id)) for _ in range(2)]
+            before, burst = sockets(), asyncio.gather(*(client.flags(**world.names) for _ in range(40)))
+            while not burst.done():
+                assert len(sockets() - before) < 10
+                await asyncio.sleep(0.002)
+            await burst
+            world.decide(stopped.id, "discard")
+            return [info.state for info in await asyncio.gather(*waits)]
+
+    assert asyncio.run(main()) == ["discarded"] * 2
+
+
+def test_after_an_outage_each_kept_settle_is_sent_once(world, flaky):
+    async def main():
+        async with spendbrake.AsyncClient(flaky.url, retry_s=0).run(**world.names) as run:
+            async with run.reserve(**CALL) as first, run.reserve(**CALL) as second:
+                flaky.down = True
+                await first.settle(USAGE)
+                await second.settle(USAGE)
+            flaky.down, flaky.paths = False, []
+            await asyncio.gather(*(step(run) for _ in range(4)))
+
     asyncio.run(main())
-    assert held()[0] <= sockets and held()[1] <= threads
+    assert sum(path.endswith("/settle") for path in flaky.paths) == 6
+    assert world.endings == [("settled", COST, False)] * 6
+
+
+def test_a_call_whose_run_was_taken_over_is_cancelled_and_leaves_its_successor_alone(world):
+    async def main():
+        async with world.async_run() as run, run.reserve(**CALL):
+            world.stop(run.id)
+            world.decide(run.id, "resume")
+            spendbrake.Client().claim(run.id).start()
+            await asyncio.Event().wait()
+
+    with pytest.raises(spendbrake.Stopped) as caught:
+        asyncio.run(main())
+    assert (caught.value.reason, world.the_run["state"]) == ("operator", "running")

@@ -97,3 +97,21 @@ def test_with_no_run_the_program_never_starts(world):
 def test_a_missing_program_exits_as_in_a_shell(world):
     status, _, err = finish(start(world, "--", "no-such-program"))
     assert status == 127 and "cannot run no-such-program" in err
+
+
+def test_a_stop_ends_a_daemon_that_the_program_started(world):
+    daemon = "import os, time; os.setsid(); os.fork() and os._exit(0); print(os.getpid(), flush=True); time.sleep(30)"
+    script = '"$0" -c "$1" 2>&-; sleep 30'
+    process = start(world, "--", "sh", "-c", script, sys.executable, daemon)
+    orphan = int(process.stdout.readline())
+    world.switch()
+    process.wait(60)
+    assert not is_running(orphan)
+    finish(process)
+
+
+def test_a_program_that_dies_of_its_refusal_leaves_nothing_running(world):
+    script = 'sleep 30 >&- 2>&- & echo $!; "$0" -c "$1" || exit 9'
+    arguments = ("sh", "-c", script, sys.executable, CALL_UNTIL_REFUSED)
+    _, out, err = finish(start(world, "--limit", "max_steps=1", "--", *arguments))
+    assert "step_cap" in err and not is_running(int(out))

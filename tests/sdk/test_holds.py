@@ -146,8 +146,8 @@ def test_a_failed_call_is_released_only_if_it_certainly_was_not_billed(world, re
 
 def test_another_requests_failure_after_the_call_releases_nothing(world):
     with world.run() as run, pytest.raises(httpx2.HTTPStatusError), run.reserve(**CALL) as hold:
-        chat(hold)
-        world.installation.provider.post("/webhook", json={"done": True}).raise_for_status()
+        reply = chat(hold)
+        world.installation.provider.post("/chats/7/messages", json=reply.model_dump()).raise_for_status()
     assert world.endings == [ESTIMATED]
 
 

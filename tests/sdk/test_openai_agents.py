@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import contextlib
 from decimal import Decimal
 
 import pytest
@@ -17,6 +18,7 @@ from agents import (
     function_tool,
     input_guardrail,
 )
+from agents.run_internal import run_loop
 from openai import AsyncOpenAI
 from spendbrake.guards.openai_agents import Guard
 
@@ -125,3 +127,33 @@ def test_outside_its_block_the_guard_does_nothing(world):
 
     asyncio.run(main())
     assert (len(world.calls), len(world.holds)) == (2, 1)
+
+
+def test_guards_side_by_side_govern_only_their_own_tasks(world):
+    agent = Agent(name="shared", model=MODEL, tools=[function_tool(answer, name_override="look_up")])
+
+    async def work(guard, client, together):
+        with guard:
+            await together.wait()
+            await run_agent(agent, client, "Hi")
+
+    async def main():
+        async with AsyncOpenAI() as client, world.async_run() as one, world.async_run() as other:
+            guards = [*[Guard(one)] * 2, Guard(other), contextlib.nullcontext()]
+            together = asyncio.Barrier(len(guards))
+            await asyncio.gather(*(work(guard, client, together) for guard in guards))
+        return one.info.steps, other.info.steps
+
+    assert (asyncio.run(main()), len(world.calls)) == ((2, 1), 4)
+
+
+def test_another_services_key_that_begins_like_ours_is_metered(world, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sb_secret_of_a_proxy")
+    play(world, lambda client: Agent(name="a", model=MODEL))
+    assert world.endings == [("settled", world.billed, False)]
+
+
+def test_the_runners_own_checks_still_see_what_kind_of_model_it_has(world):
+    with world.run() as run, Guard(run):
+        model = run_loop.get_model(Agent(name="a", model=OpenAIChatCompletionsModel(MODEL, None)), RunConfig())
+    assert type(model) is not OpenAIChatCompletionsModel and isinstance(model, OpenAIChatCompletionsModel)

@@ -47,6 +47,9 @@ def _supervise(command: list[str], client: Client, run: Run, grace_s: float) -> 
     while (status := program.wait(LOOK_EVERY_S)) is None:
         if run_now(run._spender.look(run._api)):
             return program.end(grace_s)
+    with suppress(SpendbrakeError):
+        if run.refresh(retry_s=0).stop:  # It died of the refusal before we looked, and may have left others behind.
+            program.end(grace_s)
     return status
 
 

@@ -134,7 +134,8 @@ def cap_in(parameters: Any) -> int | None:
 
 def is_gateway(client: Any) -> bool:
     """Whether an official client has one of our credentials for its key."""
-    return any(str(getattr(client, name, "")).startswith("sb_") for name in ("api_key", "auth_token"))
+    keys = (str(getattr(client, name, "")) for name in ("api_key", "auth_token"))
+    return any(key.startswith(("sb_run_", "sb_agent_")) for key in keys)
 
 
 @contextmanager

@@ -36,7 +36,8 @@ _HOSTED_TOOLS = (
 _POSITIONAL = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
 _STORED_INPUT = ("conversation_id", "prompt")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-_meter: ContextVar[Meter | None] = ContextVar("spendbrake_meter", default=None)
+# Of the blocks that this task or thread is in. The innermost governs.
+_meters: ContextVar[tuple[Meter, ...]] = ContextVar("spendbrake_meters", default=())
 
 
 class Guard:
@@ -48,11 +49,11 @@ class Guard:
         self._meter = Meter.on_loop(run, Bounds(count_tokens, unseen_tokens))
 
     def __enter__(self) -> Self:
-        self._token = _meter.set(self._meter)
+        _meters.set((*_meters.get(), self._meter))
         return self
 
     def __exit__(self, *_: object) -> None:
-        _meter.reset(self._token)
+        _meters.set(_meters.get()[:-1])
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -151,8 +152,8 @@ class _GuardedModel(Model):
         return self._inner.get_retry_advice(request)
 
     def __getattribute__(self, name: str) -> Any:
-        """Whatever else the runner asks of a model, including what `Model` has defaults for, is the inner one's."""
-        if name in _OWN or name.startswith("__"):
+        """Whatever else the runner asks of a model, including its class for `isinstance`, is the inner one's."""
+        if name in _OWN or (name.startswith("__") and name != "__class__"):
             return super().__getattribute__(name)
         return getattr(self._inner, name)
 
@@ -183,18 +184,18 @@ async def _noted(call: ModelCall, event: Any) -> Any:
 
 def _get_model(*args: Any, **kwargs: Any) -> Model:
     model: Model = _plain_get_model(*args, **kwargs)
-    meter = _meter.get()
-    return _GuardedModel(model, meter) if meter else model
+    meters = _meters.get()
+    return _GuardedModel(model, meters[-1]) if meters else model
 
 
 async def _invoke_tool(*, function_tool: FunctionTool, arguments: str, **rest: Any) -> Any:
     def invoke() -> Any:
         return _plain_invoke_tool(function_tool=function_tool, arguments=arguments, **rest)
 
-    if (meter := _meter.get()) is None:
+    if not (meters := _meters.get()):
         return await invoke()
     with raised_as(AgentsException):
-        return await meter.tool(function_tool.name, arguments, invoke, lambda invocation: invocation.output)
+        return await meters[-1].tool(function_tool.name, arguments, invoke, lambda invocation: invocation.output)
 
 
 _plain_get_model = vars(run_loop)["get_model"]
