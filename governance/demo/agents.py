@@ -11,7 +11,7 @@ from governance.demo import cast, scripts
 from governance.demo.cast import Agent
 from governance.demo.scripts import Step
 
-CURTAIN_S = 8  # Time for the newcomer to open the link.
+CURTAIN_S = 4  # Time for the newcomer to open the link.
 STEADY_AGENTS = 3
 RUSH_AGENTS = 8
 TROUBLE_EVERY_S = 240

@@ -8,7 +8,6 @@ import statistics
 import time
 from datetime import timedelta
 from functools import partial
-from itertools import islice
 
 from django.db import connection, transaction
 from django.test import Client
@@ -34,7 +33,7 @@ VARIANTS = (
     *("/usage/charges?from=<day>&to=<day>", "/alerts?state=acknowledged", "/alerts?tenant=kestrel"),
     *("/audit?action=tenant.create", "/audit?target=kestrel"),
 )
-EXPORTS = ("/runs.csv", "/audit.csv", "/usage.csv?group_by=day,tenant,model")
+EXPORTS = ("/runs.csv?feature=coding-agent", "/audit.csv", "/usage.csv?group_by=tenant,model&from=<day>&to=<day>")
 IMPORTED_ROWS = 1000
 
 
@@ -77,7 +76,7 @@ def _jobs(client, samples):
         values = {field.name: field.value() or "" for field in EditForm(None, feature)}
         yield f"Replay of {feature}", partial(_open, client, f"/features/{feature}/replay", values)
     for path in EXPORTS:
-        yield f"First 1,000 rows of {path}", partial(_download, client, path)
+        yield f"Export {path.partition('?')[0]}, for each 1,000 rows", partial(_download, client, filled(path, samples))
     tenants = "slug,daily_limit_usd\n" + "".join(f"imported-{n},25\n" for n in range(IMPORTED_ROWS))
     prices = "model,input_per_mtok,output_per_mtok\n" + "".join(f"own-{n},1,4\n" for n in range(IMPORTED_ROWS))
     for path, text in (("/tenants/-/import", tenants), ("/prices/import", prices)):
@@ -85,13 +84,14 @@ def _jobs(client, samples):
 
 
 def _measure(job, rounds):
+    """A job that returns a float did that many units of work."""
     with CaptureQueriesContext(connection) as queries:
         job()
     count, taken = len(queries), []
     for _ in range(rounds):
         started = time.perf_counter()
-        job()
-        taken.append(1000 * (time.perf_counter() - started))
+        done = job()
+        taken.append(1000 * (time.perf_counter() - started) / (done if isinstance(done, float) else 1))
     return statistics.median(taken), count
 
 
@@ -102,9 +102,7 @@ def _open(client, path, data=None):
 
 
 def _download(client, path):
-    """The byte order mark, the header and the first chunk."""
-    response = _open(client, path)
-    assert len(list(islice(response.streaming_content, 3))) == 3
+    return sum(chunk.count(b"\n") for chunk in _open(client, path).streaming_content) / 1000
 
 
 def _import(client, path, text):

@@ -1,6 +1,6 @@
 """The overview's figures."""
 
-from collections import Counter
+from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from types import SimpleNamespace
@@ -33,7 +33,7 @@ _NEAR = """
 SELECT slug, name, timezone, pinned_date, pinned_until, daily_limit_usd, extra_usd, extra_date,
     date, spent_usd, held_usd
 FROM ledger_daytotal JOIN tenants_tenant ON slug = scope
-WHERE date BETWEEN %(date)s - 1 AND %(date)s + 1 AND spent_usd >= %(share)s * daily_limit_usd
+WHERE date BETWEEN %(west)s AND %(east)s AND spent_usd >= %(share)s * daily_limit_usd
 """
 
 
@@ -55,7 +55,7 @@ def spend_by_hour(now: datetime, zone: str) -> list[Bar]:
     local = ZoneInfo(zone)
     this_hour = now.astimezone(local).replace(minute=0, second=0, microsecond=0).astimezone(UTC)
     first, hour = this_hour - timedelta(hours=HOURS - 1), timedelta(hours=1)
-    spent: Counter[int] = Counter()
+    spent: defaultdict[int, Decimal] = defaultdict(Decimal)
     for starts_at, usd in QuarterTotal.objects.filter(starts_at__gte=first).values_list("starts_at", "spent_usd"):
         spent[(starts_at - first) // hour] += usd
     return [Bar(f"{(first + n * hour).astimezone(local):%H:%M}", spent[n]) for n in range(HOURS)]
@@ -64,7 +64,8 @@ def spend_by_hour(now: datetime, zone: str) -> list[Bar]:
 def near_their_limit(now: datetime) -> list[Near]:
     """The tenants at or over 80% today, fullest first."""
     with connection.cursor() as cursor:
-        cursor.execute(_NEAR, {"date": now.astimezone(UTC).date(), "share": NEAR_SHARE})
+        west, east = ((now.astimezone(UTC) + timedelta(hours=offset)).date() for offset in (-12, 14))
+        cursor.execute(_NEAR, {"west": west, "east": east, "share": NEAR_SHARE})
         names = [column.name for column in cursor.description]
         rows = [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in cursor.fetchall()]
     near = [

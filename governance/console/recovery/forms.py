@@ -1,5 +1,6 @@
 """The decision on one stopped run, or on many."""
 
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ class Group(NamedTuple):
     runs: int
     limit: Decimal | None
     needed: Decimal | None  # For the refused call to fit.
-    latest: Any  # When the last of them stopped.
+    latest: datetime  # When the last of them stopped.
 
     @property
     def field(self) -> str:

@@ -20,6 +20,7 @@ from governance.ledger import limits
 from governance.ledger.batch import execute
 from governance.ledger.models import Checkpoint, Run
 from governance.ledger.runs import StopRun
+from tenants import clock
 
 EXPORTED = ("id", "tenant", "feature", "user", "state", "stop_reason", "steps", "tokens", "spent_usd", "held_usd")
 EXPORTED_TIMES = ("started_at", "stopped_at", "ended_at")
@@ -30,7 +31,7 @@ ROWS_PER_QUERY = 5000
 def runs(request: Request) -> HttpResponse:
     form = RunsForm(request.GET)
     page = keyset(request, form.narrow(Run.objects.defer("metadata")))
-    return render(request, "console/runs/runs.html", {"form": form, "page": page})
+    return render(request, "console/runs/runs.html", {"form": form, "page": page, "now": clock.now()})
 
 
 @allow(get="viewer")
