@@ -112,3 +112,12 @@ def test_a_sync_call_on_an_async_run_is_explained(world, model):
 
     with pytest.raises(TypeError, match=r"spendbrake\.Client"):
         asyncio.run(main())
+
+
+@pytest.mark.parametrize("retrying", ["retry", "fallback"])
+def test_middleware_after_the_guard_cannot_make_a_second_call_in_its_hold(world, retrying):
+    inner = ModelRetryMiddleware(initial_delay=0) if retrying == "retry" else ModelFallbackMiddleware(f"openai:{MODEL}")
+    world.script({"status": 504})
+    with world.run() as run, pytest.raises(spendbrake.BadRequest, match="Put the guard last"):
+        create_agent(f"openai:{MODEL}", middleware=[Guard(run), inner]).invoke({"messages": [("user", "Hi")]})
+    assert len(world.calls) == 1 and [estimated for _, _, estimated in world.endings] == [True]

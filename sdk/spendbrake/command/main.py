@@ -76,7 +76,7 @@ def _say(text: str) -> None:
 def _limit(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise argparse.ArgumentTypeError("write it as NAME=VALUE, such as max_usd=2")
+        raise argparse.ArgumentTypeError("write it as NAME=VALUE, such as max_usd=0.25")
     return name, value
 
 
@@ -90,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--tenant", help="whose budget pays; optional with a key for one tenant")
     parser.add_argument("--feature", help="whose limits apply (default: default)")
     parser.add_argument("--user", help="your own id for the end user")
-    tighter = "tighten one of the feature's limits, such as max_usd=2; may be repeated"
+    tighter = "tighten one of the feature's limits, such as max_usd=0.25; may be repeated"
     parser.add_argument("--limit", type=_limit, action="append", default=[], metavar="NAME=VALUE", help=tighter)
     parser.add_argument("--grace", type=float, default=5, metavar="S", help="between SIGTERM and SIGKILL (default: 5)")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)

@@ -1,13 +1,16 @@
 """The guard for LangChain and LangGraph: `create_agent(..., middleware=[Guard(run)])`."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig, RunnableLambda
 from langchain_core.tools import BaseTool
+from langchain_core.tracers.context import register_configure_hook
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphBubbleUp
 
@@ -25,6 +28,24 @@ _NAME_FIELDS = ("model_name", "model", "model_id")
 _TIMEOUT_FIELDS = ("request_timeout", "default_request_timeout", "timeout")
 _CLIENTS = ("root_client", "root_async_client", "_client", "_async_client")
 _LOCAL_TOOL_TYPES = ("function", "custom", "bash", "text_editor", "memory", "computer")
+
+
+class _OneCall(BaseCallbackHandler):
+    """Middleware after the guard runs inside its hold, where a second call would be neither held nor charged."""
+
+    raise_error = run_inline = True
+    _made = False
+
+    def on_chat_model_start(self, *_: Any, **__: Any) -> None:
+        if self._made:
+            detail = "Middleware after the guard tried a second model call in one hold. Put the guard last in the list."
+            with raised_as(GraphBubbleUp):
+                raise BadRequest(detail, "unbounded")
+        self._made = True
+
+
+_one_call: ContextVar[_OneCall | None] = ContextVar("spendbrake_one_call", default=None)
+register_configure_hook(_one_call, inheritable=False)
 
 
 class Guard(AgentMiddleware[Any, Any, Any]):
@@ -120,12 +141,19 @@ async def _model_call(
     response_format: Any,
     send: Callable[[BaseChatModel, Settings], Awaitable[ModelResponse[Any]]],
 ) -> ModelResponse[Any]:
+    async def start(call: ModelCall) -> ModelResponse[Any]:
+        token = _one_call.set(_OneCall())
+        try:
+            return await send(*_granted(model, settings, call))
+        finally:
+            _one_call.reset(token)
+
     with raised_as(GraphBubbleUp):
         if any(map(is_gateway, _clients(model).values())):
             async with meter.through_gateway():
                 return await send(model, settings)
         ask = _ask(model, settings, _prompt(settings, messages, tools, response_format))
-        async with meter.model(ask, lambda call: send(*_granted(model, settings, call))) as (call, response):
+        async with meter.model(ask, start) as (call, response):
             reply = next((message for message in response.result if isinstance(message, AIMessage)), None)
             await call.settle_reply(reply, reply_id=reply.response_metadata.get("id") if reply else None)
         return response
