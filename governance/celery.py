@@ -22,11 +22,10 @@ app.conf.update(
     broker_transport_options=_OPTIONS_BY_SCHEME.get(_broker_url.partition(":")[0].removesuffix("s"), {}),
     broker_connection_timeout=BROKER_TIMEOUT_S,
     broker_connection_retry_on_startup=True,
-    broker_connection_max_retries=None,
     broker_channel_error_retry=True,
     task_default_queue="spendbrake_alerts",
     task_ignore_result=True,
-    task_publish_retry=False,
+    task_publish_retry_policy={"max_retries": 1},  # Replaces a connection that an outage left dead.
     result_expires=None,
     worker_enable_remote_control=False,
     worker_prefetch_multiplier=1,

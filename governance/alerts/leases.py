@@ -5,15 +5,17 @@ and those of a process that died run out.
 """
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from governance.alerts.models import Channel
 
 LEASE = timedelta(seconds=20)
+RENEW_AFTER = timedelta(seconds=3)
 
 _tokens: set[uuid.UUID] = set()
 
@@ -37,18 +39,26 @@ def new_token() -> Iterator[uuid.UUID]:
         _tokens.remove(token)
 
 
-def senders() -> int:
-    return len(_tokens)
+def held() -> QuerySet[Channel]:
+    """By this process."""
+    return Channel.objects.filter(lease__in=_tokens.copy())
 
 
-def take(channel_id: int, token: uuid.UUID, now: datetime) -> Channel | None:
-    taken = free_channels(now).filter(pk=channel_id).update(lease=token, leased_until=now + LEASE, woken_at=None)
-    return Channel.objects.filter(pk=channel_id).first() if taken else None
+def take(channel_ids: Sequence[int], token: uuid.UUID, now: datetime) -> list[Channel]:
+    """Those of them that are free."""
+    with transaction.atomic(savepoint=False):
+        taken = list(free_channels(now).filter(pk__in=channel_ids).order_by("pk").select_for_update(no_key=True))
+        rows = Channel.objects.filter(pk__in=[channel.pk for channel in taken])
+        rows.update(lease=token, leased_until=now + LEASE, woken_at=None)
+    return taken
 
 
-def release(channel: Channel) -> None:
-    Channel.objects.filter(pk=channel.pk, lease=channel.lease).update(lease=None, leased_until=None)
+def release(channel_ids: Sequence[int], token: uuid.UUID) -> None:
+    Channel.objects.filter(pk__in=channel_ids, lease=token).update(lease=None, leased_until=None)
 
 
 def renew(now: datetime) -> None:
-    Channel.objects.filter(lease__in=_tokens.copy()).update(leased_until=now + LEASE)
+    ageing = held().filter(leased_until__lt=now + LEASE - RENEW_AFTER)
+    with transaction.atomic():  # Waiting for a row that is being recorded could deadlock.
+        unlocked = list(ageing.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))
+        Channel.objects.filter(pk__in=unlocked).update(leased_until=now + LEASE)

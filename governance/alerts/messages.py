@@ -1,7 +1,7 @@
 """What is said about one alert or about a storm of them, as plain text. Each kind of channel does its own escaping."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from django.conf import settings
 from django.utils.timesince import timeuntil
 
 from governance.alerts.models import Channel
-from governance.alerts.outlook import Outlook, outlook
+from governance.alerts.outlook import Outlook
 from governance.alerts.wording import one_line, summarize
 from governance.ledger import ids
 from governance.ledger.models import Alert
@@ -36,14 +36,13 @@ class Message(NamedTuple):
     event: dict[str, Any]  # For a program: the first alert's type, time and data.
 
 
-def compose(channel: Channel, alerts: Sequence[Alert], now: datetime) -> Message:
+def compose(channel: Channel, alerts: Sequence[Alert], ahead: Mapping[int, Outlook], now: datetime) -> Message:
     """The most pressing alert comes first."""
     shown, rest = alerts[:IN_FULL], alerts[IN_FULL:]
-    outlooks = [outlook(alert, now) if alert.kind == Alert.Kind.THRESHOLD else None for alert in shown]
-    items = [_item(alert, ahead, now) for alert, ahead in zip(shown, outlooks, strict=True)]
+    items = [_item(alert, ahead.get(alert.pk), now) for alert in shown]
     title = items[0].headline if len(alerts) == 1 else f"{len(alerts):,} alerts. {items[0].headline}"
     message_id = _id(channel, *(str(alert.pk) for alert in alerts))
-    event = _event(shown[0], items[0], outlooks[0])
+    event = _event(shown[0], items[0], ahead.get(shown[0].pk))
     return Message(message_id, title, [*items, _the_rest(rest)] if rest else items, event)
 
 

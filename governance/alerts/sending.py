@@ -1,37 +1,59 @@
-"""Sending a channel what it is owed, and recording how that went. Nothing is marked sent before it has been."""
+"""Sending channels what they are owed. Nothing is marked sent before it has been.
+
+A statement costs more than a send, so a task loads and records for a group of channels at once. Each channel's sends
+have a thread of their own, which never touches the database.
+"""
 
 import logging
-import random
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime, timedelta
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import partial
+from queue import SimpleQueue
 
 from django.db import InterfaceError, OperationalError, connection, transaction
-from django.db.models import F, Q, QuerySet, Value
-from django.db.models.functions import Coalesce
+from django.db.models import Prefetch, Q, QuerySet
 
 from governance.alerts import leases, messages
 from governance.alerts.kinds import KINDS
-from governance.alerts.kinds.base import Failure, Gone, PermanentFailure
+from governance.alerts.kinds.base import Failure, Gone
 from governance.alerts.models import Channel, Delivery
+from governance.alerts.outlook import Outlook, outlooks
+from governance.alerts.recording import Try, record
+from governance.ledger.models import Alert
 from tenants import clock, vault
 
 logger = logging.getLogger(__name__)
 
-FIRST_RETRY_S = 2
-LONGEST_RETRY_S = 900
-GIVE_UP_AFTER = timedelta(days=1)
+THREADS = 200  # Each starts when first needed, and mostly waits for a receiver.
 MAX_DIGEST = 5000
-STORM = 20  # This many alerts with no lull between them.
-LULL = timedelta(seconds=3)
-GATHER = timedelta(seconds=10)
+EVENTS_PER_TURN = 100
+TURN_S = 0.5  # A webhook's backlog is then looked at afresh, for anything more pressing.
 SLOW_FAILURE_S = 5  # A channel that fails so slowly gives up its thread after each try.
+RECORD_EVERY_S = 0.05
 RECORD_TRIES = 600  # About a second apart.
 
+# Once a digest is due, whatever is waiting for a retry or a later digest goes along.
+_OWED = f"""
+SELECT owed.* FROM unnest(%(digesting)s::bigint[]) AS channel (id), LATERAL (
+    SELECT * FROM alerts_delivery WHERE channel_id = channel.id AND state = 'pending'
+    ORDER BY rank, alert_id DESC LIMIT {MAX_DIGEST}
+) owed UNION ALL
+SELECT owed.* FROM unnest(%(others)s::bigint[]) AS channel (id), LATERAL (
+    SELECT * FROM alerts_delivery WHERE channel_id = channel.id AND state = 'pending' AND next_try_at <= %(now)s
+    ORDER BY rank, next_try_at, id LIMIT {EVENTS_PER_TURN}
+) owed
+"""
+
+Turns = dict[Future[bool], int]  # Whether to go on at once, for each channel's id.
+
 stopping = threading.Event()
+_threads = ThreadPoolExecutor(THREADS, "send")
 _connections = threading.BoundedSemaphore(4)
 
 
@@ -40,48 +62,67 @@ def due(now: datetime) -> QuerySet[Delivery]:
     return Delivery.objects.filter(not_gathering, state=Delivery.State.PENDING, next_try_at__lte=now)
 
 
-def deliver(*, channel_id: int) -> None:
+def deliver(*, channel_ids: Sequence[int]) -> None:
     """Safe to call at any time and from any number of workers."""
-    while _send_next(channel_id) and not stopping.is_set():
-        pass
-
-
-def _send_next(channel_id: int) -> bool:
-    """Returns whether to go on at once."""
+    tries: SimpleQueue[Try] = SimpleQueue()
     with leases.new_token() as token:
-        with _database():
-            now = clock.now()
-            if not (channel := leases.take(channel_id, token, now)):
-                return False
-            if not (batch := _next_batch(channel, now)):
-                leases.release(channel)
-                return False
-        started = time.monotonic()
-        failure = Gone(str(channel.error)) if channel.disabled_at else attempt(channel, partial(_compose, batch, now))
-        hangs = failure is not None and time.monotonic() - started > SLOW_FAILURE_S
-        # Giving up on the record would mean sending again, so this waits for a database that is away.
-        for _ in range(RECORD_TRIES):
-            try:
-                with _database():
-                    record(channel, batch, failure)
-                break
-            except (OperationalError, InterfaceError):
-                if stopping.wait(1):
-                    raise
-    return not (KINDS[channel.kind].digests or hangs)
+        turns = _start(channel_ids, token, tries)
+        while turns:
+            ended = {turns.pop(turn): turn.result() for turn in wait(turns, RECORD_EVERY_S).done}
+            if ended or not tries.empty():
+                _record([tries.get() for _ in range(tries.qsize())], list(ended), token)
+            if (again := [pk for pk, goes_on in ended.items() if goes_on]) and not stopping.is_set():
+                with suppress(OperationalError, InterfaceError):  # The other turns must still be recorded.
+                    turns |= _start(again, token, tries)
 
 
-def _next_batch(channel: Channel, now: datetime) -> list[Delivery]:
-    owed = due(now).filter(channel=channel).order_by("rank", "next_try_at", "id")[:1]
-    if KINDS[channel.kind].digests and owed.exists():
-        # Whatever is waiting for a retry or a digest goes along.
-        owed = channel.deliveries.filter(state=Delivery.State.PENDING).order_by("rank", "-alert_id")[:MAX_DIGEST]
-    return list(owed.select_related("alert__tenant"))
+def _start(channel_ids: Sequence[int], token: uuid.UUID, tries: SimpleQueue[Try]) -> Turns:
+    with _transaction():
+        now = clock.now()
+        channels = leases.take(channel_ids, token, now)
+        owed = _owed(channels, now)
+        if idle := [channel.pk for channel in channels if channel.pk not in owed]:
+            leases.release(idle, token)
+        told = (owed[c.pk][: messages.IN_FULL if KINDS[c.kind].digests else None] for c in channels if c.pk in owed)
+        ahead = outlooks({delivery.alert for deliveries in told for delivery in deliveries}, now)
+    return {_threads.submit(_turn, c, owed[c.pk], ahead, now, tries): c.pk for c in channels if c.pk in owed}
 
 
-def _compose(batch: Sequence[Delivery], now: datetime, channel: Channel) -> messages.Message:
-    with _database():
-        return messages.compose(channel, [delivery.alert for delivery in batch], now)
+def _owed(channels: Sequence[Channel], now: datetime) -> dict[int, list[Delivery]]:
+    """By channel, the most pressing first."""
+    digesting = due(now).filter(channel__in=[channel.pk for channel in channels if KINDS[channel.kind].digests])
+    parameters = {
+        "digesting": list(digesting.values_list("channel_id", flat=True).distinct()),
+        "others": [channel.pk for channel in channels if not KINDS[channel.kind].digests],
+        "now": now,
+    }
+    with_alerts = Prefetch("alert", Alert.objects.select_related("tenant"))
+    owed = defaultdict(list)
+    for delivery in Delivery.objects.raw(_OWED, parameters).prefetch_related(with_alerts):
+        owed[delivery.channel_id].append(delivery)
+    return owed
+
+
+def _turn(
+    channel: Channel, owed: list[Delivery], ahead: Mapping[int, Outlook], now: datetime, tries: SimpleQueue[Try]
+) -> bool:
+    """One digest, or some events one after another. Returns whether to go on at once."""
+    if channel.disabled_at:
+        tries.put(Try(channel, owed, Gone(str(channel.error))))
+        return True
+    digests, started = KINDS[channel.kind].digests, time.monotonic()
+    for batch in [owed] if digests else ([delivery] for delivery in owed):
+        if stopping.is_set():
+            return False
+        alerts = [delivery.alert for delivery in batch]
+        failure = attempt(channel, partial(messages.compose, alerts=alerts, ahead=ahead, now=now))
+        tries.put(Try(channel, batch, failure))
+        taken_s = time.monotonic() - started
+        if failure and (failure.retry_after_s or taken_s > SLOW_FAILURE_S):
+            return False
+        if taken_s > TURN_S or isinstance(failure, Gone):
+            break
+    return not digests
 
 
 def attempt(channel: Channel, compose: Callable[[Channel], messages.Message]) -> Failure | None:
@@ -96,49 +137,25 @@ def attempt(channel: Channel, compose: Callable[[Channel], messages.Message]) ->
     return None
 
 
-@transaction.atomic
-def record(channel: Channel, batch: Sequence[Delivery], failure: Failure | None) -> None:
-    """Ends the channel's lease, too."""
-    now = clock.now()
-    asked_s = min(failure.retry_after_s, GIVE_UP_AFTER.total_seconds()) if failure else 0
-    pause_s = max(KINDS[channel.kind].gap_s, asked_s)
-    changes: dict[str, object] = {"tried_at": now, "error": str(failure) if failure else None}
-    result = changes | {"paused_until": now + timedelta(seconds=pause_s) if pause_s else None}
-    if failure is None:
-        result |= {"disabled_at": None, **_storm(channel, len(batch), now)}
-    elif isinstance(failure, Gone) and not channel.disabled_at:
-        result["disabled_at"] = now
-    Channel.objects.filter(pk=channel.pk).update(**result)
-    leases.release(channel)
-
-    rows = Delivery.objects.filter(pk__in=[delivery.pk for delivery in batch], state=Delivery.State.PENDING)
-    changes |= {"tries": F("tries") + 1, "first_tried_at": Coalesce("first_tried_at", Value(now))}
-    if failure is None or isinstance(failure, PermanentFailure):
-        rows.update(**changes, state=Delivery.State.FAILED if failure else Delivery.State.SENT, next_try_at=None)
-    elif batch:
-        expired = rows.filter(first_tried_at__lte=now - GIVE_UP_AFTER)
-        expired.update(**changes, state=Delivery.State.FAILED, next_try_at=None)
-        wait_s = max(back_off_s(min(delivery.tries for delivery in batch)), asked_s)
-        rows.update(**changes, next_try_at=now + timedelta(seconds=wait_s))
-
-
-def back_off_s(earlier_tries: int) -> float:
-    return random.uniform(0.5, 1) * min(FIRST_RETRY_S << min(earlier_tries, 20), LONGEST_RETRY_S)
-
-
-def _storm(channel: Channel, sent: int, now: datetime) -> dict[str, object]:
-    if not (sent and KINDS[channel.kind].digests):
-        return {}
-    goes_on = channel.gathering_until and now < channel.gathering_until + LULL
-    burst = min(sent + (channel.burst if goes_on else 0), STORM)
-    return {"burst": burst, "gathering_until": now + GATHER if burst == STORM else now}
+def _record(tries: Sequence[Try], ended: Sequence[int], token: uuid.UUID) -> None:
+    """Giving up would mean sending again, so this waits for a database that is away."""
+    for left in reversed(range(RECORD_TRIES)):
+        try:
+            with _transaction():
+                record(tries)
+                leases.release(ended, token)
+            return
+        except (OperationalError, InterfaceError):
+            if stopping.wait(1) or not left:
+                raise
 
 
 @contextmanager
-def _database() -> Iterator[None]:
-    """Hundreds of senders take turns at a few connections, and leave the rest of the pool to the sweep."""
+def _transaction() -> Iterator[None]:
+    """Tasks take turns at a few connections, and leave the rest of the pool to the sweep."""
     with _connections:
         try:
-            yield
+            with transaction.atomic():
+                yield
         finally:
             connection.close()

@@ -6,7 +6,7 @@ from functools import partial
 from django.db import transaction
 from django.db.models import QuerySet
 
-from governance.alerts import leases, messages, selectors, sending
+from governance.alerts import leases, messages, recording, selectors, sending
 from governance.alerts.kinds import KINDS
 from governance.alerts.models import Channel, Delivery
 from governance.ledger.models import Alert
@@ -54,12 +54,15 @@ def test_channel(*, actor: str, channel_id: int) -> Channel:
     _channel(Channel.objects.all(), channel_id)
     give_up_at = time.monotonic() + WAIT_FOR_TURN_S
     with leases.new_token() as token:
-        while not (channel := leases.take(channel_id, token, now := clock.now())):
+        while not (taken := leases.take([channel_id], token, now := clock.now())):
             if time.monotonic() > give_up_at:
                 raise Problem("conflict", "This channel is busy, or its receiver has asked us to wait. Try later.")
             time.sleep(0.1)
         audit.record(actor=actor, action="channel.test", target=str(channel_id))
-        sending.record(channel, [], sending.attempt(channel, partial(messages.test_message, now=now)))
+        failure = sending.attempt(taken[0], partial(messages.test_message, now=now))
+        with transaction.atomic():
+            recording.record([recording.Try(taken[0], [], failure)])
+            leases.release([channel_id], token)
     return _channel(Channel.objects.all(), channel_id)
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import connection, transaction
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Count, Exists, F, OuterRef, Q
 
 from governance.alerts import leases, sending
 from governance.alerts.models import Channel, Delivery
@@ -12,6 +12,8 @@ from tenants import heartbeats
 from tenants.models import Heartbeat
 
 MAX_ROUTED = 5000  # In one sweep.
+MAX_AWAKE = 1000  # Channels that one worker has in hand.
+MAX_FAILING = sending.THREADS // 2
 WAKE_AGAIN_AFTER = timedelta(seconds=5)  # The message is then taken to be lost.
 LONGEST_BLINK = timedelta(seconds=10)
 
@@ -43,15 +45,17 @@ def route(*, now: datetime) -> None:
         cursor.execute(_ROUTE, {"now": now, "most": MAX_ROUTED})
 
 
-def channels_to_wake(*, now: datetime, threads: int) -> list[int]:
-    """No more than this worker has threads for, so messages never pile up. Failing channels get half at most."""
+def channels_to_wake(*, now: datetime) -> list[int]:
+    """Only so many, so that messages never pile up and failing channels leave half the threads to the others."""
     owed = Exists(sending.due(now).filter(channel=OuterRef("pk")))
     asleep = leases.free_channels(now).filter(owed, leases.passed("woken_at", now - WAKE_AGAIN_AFTER))
-    free = max(threads - leases.senders(), 0)
+    in_hand = leases.held().aggregate(all=Count("pk"), failing=Count("error"))
     with transaction.atomic():
         in_turn = asleep.alias(fails=Q(error__isnull=False)).order_by("fails", F("tried_at").asc(nulls_first=True))
-        found = in_turn.select_for_update(skip_locked=True, no_key=True).values_list("pk", "error")[:free]
-        chosen = [pk for place, (pk, error) in enumerate(found) if error is None or free - place > threads // 2]
+        unlocked = in_turn.select_for_update(skip_locked=True, no_key=True).values_list("pk", "error")
+        found = list(unlocked[: max(MAX_AWAKE - in_hand["all"], 0)])
+        failing = [pk for pk, error in found if error][: max(MAX_FAILING - in_hand["failing"], 0)]
+        chosen = [pk for pk, error in found if not error] + failing
         Channel.objects.filter(pk__in=chosen).update(woken_at=now)
     return chosen
 

@@ -6,7 +6,7 @@ from governance.alerts import leases, sending, sweeping
 from governance.celery import app
 from tenants import clock, heartbeats
 
-THREADS = 200  # Each starts when first needed, and mostly waits for a receiver.
+CHANNELS_PER_TASK = 100
 
 consuming = threading.Event()
 _watch = sweeping.SupervisorWatch()
@@ -22,13 +22,14 @@ def sweep() -> None:
         sweeping.route(now=now)
         # A worker cut off from its broker delivers nothing, so it publishes nothing and shows as quiet.
         if consuming.is_set():
-            for channel_id in sweeping.channels_to_wake(now=now, threads=THREADS):
-                deliver.delay(channel_id)
+            woken = sweeping.channels_to_wake(now=now)
+            for start in range(0, len(woken), CHANNELS_PER_TASK):
+                deliver.delay(woken[start : start + CHANNELS_PER_TASK])
             heartbeats.beat("worker", now)
     finally:
         connection.close()
 
 
 @app.task(name="alerts.deliver")
-def deliver(channel_id: int) -> None:
-    sending.deliver(channel_id=channel_id)
+def deliver(channel_ids: list[int]) -> None:
+    sending.deliver(channel_ids=channel_ids)

@@ -1,7 +1,7 @@
 import pytest
 from django.db import connection
 
-from governance.alerts import sending, sweeping, tasks
+from governance.alerts import sending, sweeping
 from tests.support.ledger import admin
 from tests.support.slack import Slack
 from tests.support.smtp import MailServer
@@ -35,8 +35,7 @@ def sweep(admin, clock, monkeypatch):
     def run(after_s=1):
         clock.advance(after_s)
         sweeping.route(now=clock.now())
-        for channel_id in sweeping.channels_to_wake(now=clock.now(), threads=tasks.THREADS):
-            sending.deliver(channel_id=channel_id)
+        sending.deliver(channel_ids=sweeping.channels_to_wake(now=clock.now()))
 
     return run
 

@@ -1,11 +1,13 @@
 """For the tests that run real servers, each with its own Celery worker."""
 
+import secrets
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from standardwebhooks import Webhook
 
-from tests.support.ledger import unique
 from tests.support.server import is_listening
 from tests.support.waiting import eventually
 
@@ -14,7 +16,7 @@ class Customer:
     """A new tenant, with channels of its own."""
 
     def __init__(self, server, limit="10"):
-        self.api, self.slug = server.admin, unique("acme")
+        self.api, self.slug = server.admin, f"acme-{secrets.token_hex(4)}"
         self.api.post("/tenants", json={"slug": self.slug, "daily_limit_usd": limit}).raise_for_status()
 
     def channel(self, kind, target):
@@ -41,6 +43,28 @@ class Customer:
             return [delivery["state"] for alert in self.alerts() for delivery in alert["deliveries"]]
 
         eventually(lambda: states() == ["sent"] * count, 60, every_s=0.1)
+
+
+def add_tenants(server, prefix, count):
+    """Each with a limit of $1. Returns their slugs."""
+    slugs = [f"{prefix}-{number}" for number in range(count)]
+    server.sql(
+        "INSERT INTO tenants_tenant (slug, name, timezone, daily_limit_usd, alert_percents, extra_usd, version, "
+        "created_at) SELECT slug, '', 'UTC', 1, '{100}', 0, 1, now() FROM unnest(%s::text[]) slug",
+        [slugs],
+    )
+    return slugs
+
+
+def overspend(server, slugs):
+    """Raises an alert for each of those tenants, all at once. Returns when each was committed."""
+
+    def refused_at(slug):
+        assert server.admin.post("/reservations", json={"tenant": slug, "usd": "2"}).status_code == 402
+        return time.monotonic()
+
+    with ThreadPoolExecutor(8) as threads:
+        return dict(zip(slugs, threads.map(refused_at, slugs), strict=True))
 
 
 def check_delivery(server, slack, mail):

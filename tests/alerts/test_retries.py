@@ -1,9 +1,10 @@
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
+import kombu
 import pytest
 
-from governance.alerts import sending
+from governance.alerts import recording, worker
 from governance.alerts.kinds import http
 from governance.alerts.models import Delivery
 from tests.support.ledger import unique
@@ -134,7 +135,7 @@ def test_mail_is_retried_after_a_4xx_and_not_after_a_5xx(admin, sweep, mail, add
     add_channel("email", unknown)
     admin.switch("global")
     sweep()
-    sweep(sending.FIRST_RETRY_S)
+    sweep(recording.FIRST_RETRY_S)
     assert (len(mail.inbox(busy)), len(mail.inbox(unknown))) == (1, 0)
     assert [failed["error"] for failed in failures(admin)] == ["The mail server answered 550: No such user"]
 
@@ -150,3 +151,37 @@ def test_an_email_channel_with_no_mail_server_says_so(admin, sweep, add_channel)
     admin.switch("global")
     sweep()
     assert [failed["error"] for failed in failures(admin)] == [channel["last_result"]["detail"]]
+
+
+def test_a_proxy_in_the_environment_is_used(admin, sweep, slack, add_channel, monkeypatch):
+    proxy, target = slack.endpoint(), f"http://127.0.0.1:{free_port()}/hook"
+    monkeypatch.setitem(slack.hooks, target, proxy)
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{slack.server_port}")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setattr(http, "_proxy", http._proxy.__wrapped__)
+    add_channel("webhook", target)
+    admin.switch("global")
+    sweep()
+    assert len(proxy.accepted) == 1
+
+
+def test_one_receivers_cookie_is_not_sent_to_another(admin, sweep, slack, add_channel):
+    first, second = slack.endpoint((200, {"Set-Cookie": "session=1; Path=/"}, "")), slack.endpoint()
+    for hook in (first, second):
+        channel = add_channel("webhook", hook.url.replace("127.0.0.1", "localhost"))
+        assert admin.post(f"/channels/{channel['id']}/test")["last_result"]["ok"]
+    assert "cookie" not in second.tries[0].headers
+
+
+def test_a_broker_that_is_away_is_tried_every_second_however_long_it_takes(monkeypatch):
+    slept_s, errors = [], [ConnectionRefusedError()] * 100
+
+    def connect():
+        if errors:
+            raise errors.pop()
+
+    broker = kombu.Connection("redis://127.0.0.1:1")
+    monkeypatch.setattr(broker, "_connection_factory", connect)
+    monkeypatch.setattr("kombu.utils.functional.sleep", slept_s.append)
+    worker.Consumer.ensure_connected(None, broker)
+    assert sum(slept_s) == 100

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.db import connection
 
@@ -43,6 +45,22 @@ def test_a_storm_becomes_a_few_digests_and_a_switch_does_not_wait_for_them(admin
     assert len(slack.texts) == 7
 
 
+def test_a_storm_takes_fewer_statements_than_it_has_channels_and_tells_each_tenant_only_its_own(
+    admin, sweep, hook, endpoint, monkeypatch, django_assert_max_num_queries
+):
+    monkeypatch.setattr(sending, "RECORD_EVERY_S", 60)
+    monkeypatch.setattr(sending, "TURN_S", 60)
+    events, hooks = endpoint(), {}
+    for number in range(1, 41):
+        admin.tenant(f"t{number}", str(number)).spend(str(number))
+        hooks[number] = hook(tenant=f"t{number}")
+    with django_assert_max_num_queries(39):
+        sweep()
+    assert len(events.accepted) == 80
+    for number, slack in hooks.items():
+        assert set(re.findall(r"\bt(\d+)\b|\$(\d+)", slack.texts[0])) == {(str(number), ""), ("", str(number))}
+
+
 def test_global_alerts_come_first_and_then_switches(admin, clock, sweep, hook, endpoint):
     slack, events, acme = hook(), endpoint(), admin.tenant()
     admin.ok("PATCH", "/global", {"daily_limit_usd": "10"})
@@ -62,7 +80,7 @@ def test_a_lost_message_is_published_again_and_not_before(admin, clock, hook):
     sweeping.route(now=clock.now())
     woken = []
     for _ in range(7):
-        woken.append(sweeping.channels_to_wake(now=clock.now(), threads=10))
+        woken.append(sweeping.channels_to_wake(now=clock.now()))
         clock.advance(1)
     assert woken == [[channel_id], [], [], [], [], [channel_id], []]
 
@@ -71,22 +89,23 @@ def test_a_slow_sender_keeps_its_channel_and_a_dead_one_loses_it(admin, clock, s
     slack = hook()
     admin.switch("global")
     with leases.new_token() as token:
-        assert leases.take(slack.channel["id"], token, clock.now())
+        assert leases.take([slack.channel["id"]], token, clock.now())
         for _ in range(3):
             sweep(15)
             leases.renew(clock.now())
-            sending.deliver(channel_id=slack.channel["id"])
+            sending.deliver(channel_ids=[slack.channel["id"]])
     assert slack.tries == []
     sweep(20)
     assert len(slack.accepted) == 1
 
 
-def test_failing_channels_leave_half_the_threads_to_the_others(admin, clock, hook):
+def test_failing_channels_leave_half_the_threads_to_the_others(admin, clock, hook, monkeypatch):
+    monkeypatch.setattr(sweeping, "MAX_FAILING", 2)
     ids = [hook().channel["id"] for _ in range(12)]
     Channel.objects.filter(pk__in=ids[:10]).update(error="No answer.")
     admin.switch("global")
     sweeping.route(now=clock.now())
-    woken = sweeping.channels_to_wake(now=clock.now(), threads=8)
+    woken = sweeping.channels_to_wake(now=clock.now())
     assert len(woken) == 4 and set(ids[10:]) <= set(woken)
 
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.alerts.live import Customer, check_delivery
+from tests.alerts.live import Customer, add_tenants, check_delivery, overspend
 from tests.support.server import Server
 from tests.support.slack import HANG
 from tests.support.waiting import eventually
@@ -91,16 +91,7 @@ def test_a_thousand_tenants_at_once_stay_within_slacks_rate(nodes, slack):
     node, hook = nodes[0], slack.hook()
     eventually(lambda: node.sql("SELECT count(*) FROM ledger_alert WHERE routed_at IS NULL") == [(0,)])
     channel = node.admin.post("/channels", json={"kind": "slack", "target": hook.url}).json()
-    node.sql(
-        "INSERT INTO tenants_tenant (slug, name, timezone, daily_limit_usd, alert_percents, extra_usd, version, "
-        "created_at) SELECT 'storm-' || n, '', 'UTC', 1, '{100}', 0, 1, now() FROM generate_series(1, 1000) n"
-    )
-
-    def overspend(number):
-        return node.admin.post("/reservations", json={"tenant": f"storm-{number}", "usd": "2"}).status_code
-
-    with ThreadPoolExecutor(8) as threads:
-        assert set(threads.map(overspend, range(1, 1001))) == {402}
+    overspend(node, add_tenants(node, "storm", 1000))
     node.admin.put("/switches/tenant/storm-1", json={"engaged": True, "reason": "a storm"}).raise_for_status()
     sent = "SELECT count(*) FROM alerts_delivery WHERE state = 'sent' AND channel_id = %s"
     eventually(lambda: node.sql(sent, [channel["id"]]) == [(1001,)], every_s=0.2)

@@ -68,7 +68,7 @@ def is_valid(payload):
 class Slack(ThreadingHTTPServer):
     """A context manager."""
 
-    request_queue_size = 256
+    request_queue_size = 1024
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)

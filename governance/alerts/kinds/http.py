@@ -1,14 +1,20 @@
 """The one POST that Slack and webhooks share."""
 
 import asyncio
+import atexit
 import functools
 import re
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from http.client import responses
 from typing import NamedTuple
 
-import httpx2
+import aiohttp
 from django.utils import timezone
+from yarl import URL
 
 from governance.alerts.kinds.base import Failure, PermanentFailure
 from tenants.errors import invalid
@@ -17,9 +23,11 @@ TIMEOUT_S = 10  # For the whole exchange, so that a reply which trickles in cann
 HEADERS = {"content-type": "application/json", "user-agent": "Spendbrake", "accept-encoding": "identity"}
 # Slack names its errors so. Any other body may echo the address, which is a secret.
 ERROR_NAME = re.compile(rb"[a-z_]{1,50}")
-HOST = re.compile(rb"[\w.:-]+")
+HOST = re.compile(r"[\w:-]+(\.[\w-]+)*\.?", re.ASCII)
+RESOLVERS = 200  # A name that never resolves holds one.
+KEEP_ALIVE_S = 1  # Saves a storm its handshakes, and ends before a receiver would close the connection on us.
 
-_tls = functools.cache(httpx2.create_ssl_context)
+_starting = threading.Lock()
 
 
 class Refused(NamedTuple):
@@ -30,39 +38,63 @@ class Refused(NamedTuple):
 
 def hint(target: str) -> str:
     """The scheme and the host. The rest of such an address is its key."""
-    with suppress(httpx2.InvalidURL, ValueError):
-        url = httpx2.URL(target)
-        has_host = HOST.fullmatch(url.raw_host) and (url.port is None or 0 < url.port < 2**16)
-        if url.scheme in ("http", "https") and has_host and " " not in target:
-            return f"{url.scheme}://{url.netloc.decode()}/…"
+    with suppress(ValueError):
+        url = URL(target)
+        has_host = HOST.fullmatch(url.raw_host or "") and url.explicit_port != 0
+        if url.scheme in ("http", "https") and has_host and target.isprintable() and " " not in target:
+            return f"{url.origin()}/…"
     raise invalid({"target": "Enter the whole address, starting with https:// or http://."})
 
 
 def post(url: str, body: bytes, headers: dict[str, str]) -> Refused | None:
     """None for a 2xx. Raises a Failure for a redirect, or if there is no answer."""
+    with _starting:
+        loop = _loop()
     try:
-        return asyncio.run(asyncio.wait_for(_post(url, body, HEADERS | headers), TIMEOUT_S))
+        exchange = asyncio.wait_for(_post(URL(url), body, HEADERS | headers), TIMEOUT_S)
+        return asyncio.run_coroutine_threadsafe(exchange, loop).result()
     except TimeoutError:
         raise Failure(f"No answer within {TIMEOUT_S} seconds.") from None
-    except httpx2.ConnectError as error:
-        raise Failure(f"Could not connect: {error}") from None
-    except httpx2.HTTPError as error:
+    except aiohttp.ClientConnectorError as error:
+        raise Failure(f"Could not connect: {error.os_error}") from None
+    except aiohttp.ClientError as error:
         raise Failure(f"The exchange broke off ({type(error).__name__}).") from None
 
 
-async def _post(url: str, body: bytes, headers: dict[str, str]) -> Refused | None:
-    async with (
-        httpx2.AsyncClient(verify=_tls(), timeout=None, follow_redirects=False) as client,
-        client.stream("POST", url, content=body, headers=headers) as reply,
-    ):
-        if reply.is_success:
+@functools.cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One for the process: a loop and a client of its own would cost a send more than its request does."""
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(RESOLVERS))
+    threading.Thread(target=loop.run_forever, name="posts", daemon=True).start()
+    return loop
+
+
+@functools.cache
+def _session() -> aiohttp.ClientSession:
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_S)
+    session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False)
+    atexit.register(lambda: asyncio.run_coroutine_threadsafe(session.close(), _loop()).result())
+    return session
+
+
+@functools.lru_cache(maxsize=1024)
+def _proxy(scheme: str, host: str) -> str | None:
+    """aiohttp's `trust_env` would also send the passwords in ~/.netrc."""
+    return None if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(scheme)
+
+
+async def _post(url: URL, body: bytes, headers: dict[str, str]) -> Refused | None:
+    proxy = _proxy(url.scheme, url.raw_host)
+    async with _session().post(url, data=body, headers=headers, proxy=proxy, allow_redirects=False) as reply:
+        if 200 <= reply.status < 300:
             return None
-        text = f"It answered {reply.status_code} {httpx2.codes.get_reason_phrase(reply.status_code)}".strip()
-        if reply.is_redirect:
+        text = f"It answered {reply.status} {responses.get(reply.status, '')}".strip()
+        if 300 <= reply.status < 400:
             raise PermanentFailure(f"{text}. Redirects are not followed: add a channel with the final address.")
-        start = await anext(reply.aiter_raw(), b"")
-        name = f" ({start.decode()})" if ERROR_NAME.fullmatch(start) and start.decode() not in url else ""
-        return Refused(reply.status_code, f"{text}{name}.", _seconds(reply.headers.get("retry-after", "")))
+        start = await reply.content.readany()
+        name = f" ({start.decode()})" if ERROR_NAME.fullmatch(start) and start.decode() not in str(url) else ""
+        return Refused(reply.status, f"{text}{name}.", _seconds(reply.headers.get("retry-after", "")))
 
 
 def _seconds(retry_after: str) -> float:
