@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
 
 from governance.pricing.names import candidates, provider_id, undated
 from governance.pricing.rates import Row
@@ -17,6 +18,7 @@ def match(rows: Mapping[str, Sequence[Row]], model: str, providers: Sequence[str
     """
     names = candidates(model)
     live = {name: _in_force(rows.get(name, ()), at) for name in names}
+    names = _without_cheaper_stems(names, live)
     prefix, slash, _ = names[0].partition("/")
     for scope in (providers, (prefix, provider_id(prefix)) if slash and prefix else ()):
         if any(row.provider in scope and name in row.names for name in names for row in live[name]):
@@ -33,6 +35,23 @@ def _in_force(rows: Iterable[Row], at: datetime) -> list[Row]:
     return [row for row in latest.values() if row.effective_until is None or at < row.effective_until]
 
 
+def _without_cheaper_stems(names: Sequence[str], live: Mapping[str, list[Row]]) -> tuple[str, ...]:
+    """A snapshot that its maker sells for more is another model, even at a provider that lists only the plain name."""
+
+    def makers(name: str) -> Decimal | None:
+        return max((_dearness(row) for row in live[name] if row.from_maker and name in row.names), default=None)
+
+    bare, stem = names[-2:] if len(names) > 1 else (names[0], names[0])
+    dated, plain = makers(bare), makers(stem)
+    if undated(bare) != stem or dated is None or plain is None or dated <= plain:
+        return tuple(names)
+    return tuple(name for name in names if name != undated(name))
+
+
+def _dearness(row: Row) -> Decimal:
+    return row.input_per_mtok + row.output_per_mtok
+
+
 def _of_any_provider(live: Mapping[str, list[Row]], names: Sequence[str], named: list[Row]) -> Row | None:
     """The maker's row, else the dearest."""
     makers = [row for row in named if row.from_maker]
@@ -44,7 +63,7 @@ def _of_any_provider(live: Mapping[str, list[Row]], names: Sequence[str], named:
     for_any = [row for row in offers if row and row.provider == ANY_PROVIDER]
     return max(
         for_any or filter(None, offers),
-        key=lambda row: (row.input_per_mtok + row.output_per_mtok, row.id),
+        key=lambda row: (_dearness(row), row.id),
         default=None,
     )
 

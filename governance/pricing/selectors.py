@@ -4,8 +4,8 @@ from datetime import datetime
 
 import msgspec
 from django.db import connection
-from django.db.models import OuterRef, Q, QuerySet, Subquery, Value
-from django.db.models.functions import Concat
+from django.db.models import BooleanField, OuterRef, Q, QuerySet, Subquery
+from django.db.models.expressions import RawSQL
 
 from governance.pricing.catalog import LOAD_SQL, Catalog
 from governance.pricing.models import Price
@@ -13,7 +13,20 @@ from governance.pricing.rates import Rates
 from tenants import clock
 from tenants.fields import storable
 
-KEY = Concat("provider", Value("/"), "model")
+# One sort, where `in_force` makes a look-up for each row. A join would turn quadratic after a large import, until the
+# statistics catch up; an array leaves the planner no such choice.
+_CURRENT = """
+pricing_price.id = ANY (ARRAY(
+    SELECT id FROM (
+        SELECT id, source, provider,
+            array_agg(provider) FILTER (WHERE source = 'operator') OVER (PARTITION BY model) AS own
+        FROM (
+            SELECT DISTINCT ON (model, provider, source) id, model, provider, source, effective_until
+            FROM pricing_price WHERE effective_from <= %s ORDER BY model, provider, source, effective_from DESC, id DESC
+        ) latest WHERE effective_until IS NULL OR effective_until > %s
+    ) live WHERE source = 'operator' OR own IS NULL OR NOT own && ARRAY[provider, '']
+))
+"""
 
 
 def find_rates(model: str, provider: str | None = None) -> Rates | None:
@@ -39,11 +52,7 @@ def in_force(at: datetime) -> QuerySet[Price]:
 
 def current_prices(search: str = "") -> QuerySet[Price]:
     """The rows in force, less the bundled ones that an operator has overridden, with the operator's first."""
-    prices = in_force(clock.now()).alias(key=KEY)
-    # NOT IN is hashed. An anti-join turns quadratic after a large import, until the statistics catch up.
-    own = prices.filter(source=Price.Source.OPERATOR)
-    overridden = Q(model__in=own.filter(provider="").values("model")) | Q(key__in=own.values(overriding=KEY))
-    shown = prices.exclude(overridden, source=Price.Source.BUNDLED)
+    shown = Price.objects.filter(RawSQL(_CURRENT, [clock.now()] * 2, BooleanField()))
     return _matching(shown, search).order_by("-source", "model", "provider")
 
 

@@ -61,15 +61,15 @@ class Usage(msgspec.Struct, omit_defaults=True):
 
 
 def read_usage(raw: object) -> Usage | None:
-    """None when no known shape gives the input's size. A count that cannot be one raises `invalid`."""
+    """None when no known shape gives both input and output. A count that cannot be one raises `invalid`."""
     if not isinstance(raw, dict):
         return None
-    for marker, read in READERS:
+    for marker, read, outputs in READERS:
         if raw.get(marker) is not None:
             usage = read(raw)
             if usage.parts and max(usage.total_input_tokens, usage.total_output_tokens) > MAX_COUNT:
                 raise invalid({"usage": f"Its parts add up to more than {MAX_COUNT:,} tokens."})
-            return usage
+            return usage if any(raw.get(name) is not None for name in outputs) else None
     for name in ("completion_tokens", "output_tokens", "outputTokens", "candidatesTokenCount", "total_tokens"):
         _count(raw, name)
     return None
@@ -194,12 +194,13 @@ def _camel(name: str) -> str:
     return name[0] + name.title().replace("_", "")[1:]
 
 
+# The count that marks a shape, its reader, and the counts of which one must be there for the output to be known.
 READERS = (
-    ("prompt_tokens", _chat),
-    ("input_tokens", _responses_or_anthropic),
-    ("promptTokenCount", _gemini_reader(_camel)),
-    ("prompt_token_count", _gemini_reader(str)),
-    ("inputTokens", _bedrock),
+    ("prompt_tokens", _chat, ("completion_tokens", "total_tokens")),
+    ("input_tokens", _responses_or_anthropic, ("output_tokens", "total_tokens")),
+    ("promptTokenCount", _gemini_reader(_camel), ("promptTokenCount",)),  # Gemini leaves out a count of 0.
+    ("prompt_token_count", _gemini_reader(str), ("prompt_token_count",)),
+    ("inputTokens", _bedrock, ("outputTokens", "totalTokens")),
 )
 
 

@@ -32,11 +32,8 @@ MAX_TIERS = 20
 MAX_MULTIPLIER = 100
 LAST_YEAR = 2200
 
-# The gateway serves a provider at /{slug}/v1, so these would hide, or be hidden by, our own pages.
-RESERVED_SLUGS = frozenset(
-    {"api", "static", "ofrep", "healthz", "metrics", "console", "setup", "login", "logout", "sign-in", "sign-out"}
-    | {"tenants", "features", "runs", "prices", "providers", "keys", "switches", "alerts", "channels", "audit"}
-)
+# The gateway serves a provider at /{slug}/v1/…, and our own paths have that form under these: /tenants/v1/edit.
+RESERVED_SLUGS = frozenset({"api", "ofrep", "static", "tenants", "features"})
 
 Values = Mapping[str, Any]
 

@@ -63,6 +63,14 @@ def test_an_override_covers_a_models_aliases_but_not_a_snapshot_with_its_own_row
     assert found("gpt-4o-2024-05-13") == found("gpt-4o-2024-05-13", "other") == "openai/gpt-4o-2024-05-13"
 
 
+def test_a_dearer_snapshot_keeps_its_price_at_a_provider_that_lists_only_the_plain_name():
+    add("gpt-4o", provider="proxy")
+    assert found("gpt-4o-2024-05-13", "proxy") == found("proxy/gpt-4o-2024-05-13") == "openai/gpt-4o-2024-05-13"
+    assert found("gpt-4o-2024-08-06", "proxy") == "proxy/gpt-4o"
+    add("gpt-4o-2024-05-13", provider="proxy")
+    assert found("gpt-4o-2024-05-13", "proxy") == "proxy/gpt-4o-2024-05-13"
+
+
 def test_a_row_for_one_provider_beats_one_for_any_and_leaves_the_maker_alone():
     add("gpt-4o", provider="cheap", input_per_mtok="0.1")
     assert (found("gpt-4o"), found("gpt-4o", "cheap")) == ("openai/gpt-4o", "cheap/gpt-4o")

@@ -1,12 +1,15 @@
+import re
 from datetime import timedelta
 from decimal import Decimal as D
 
 import pytest
+from django.urls import URLResolver, get_resolver
 
 from governance.pricing import selectors, services
 from governance.pricing.cost import Ask, worst_case
 from governance.pricing.models import Price, Provider, ToolPrice
 from governance.pricing.selectors import find_rates
+from governance.pricing.validation import RESERVED_SLUGS
 from tenants import vault
 from tenants.errors import Problem
 from tenants.models import AuditEntry
@@ -139,7 +142,7 @@ def test_a_providers_key_is_sealed_unlogged_and_not_sent_to_another_host():
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        *(("slug", value) for value in ("api", "healthz", "Local", "a/b", None)),
+        *(("slug", value) for value in ("api", "tenants", "Local", "a/b", None)),
         *(("base_url", value) for value in ("ftp://a", "http://u:p@a", "http://a?k=1", "http://a:x", "http://[", "a")),
         ("protocol", "gemini"),
         ("api_key", "a\r\nb"),
@@ -150,3 +153,15 @@ def test_a_bad_provider_is_refused_by_field(field, value):
         services.create_provider(actor="tester", values=PROVIDER | {field: value})
     assert list(refusal.value.extra["errors"]) == [field]
     assert not Provider.objects.exists()
+
+
+def routes(patterns, prefix=""):
+    for entry in patterns:
+        route = f"{prefix}{entry.pattern}"
+        yield from routes(entry.url_patterns, route) if isinstance(entry, URLResolver) else [route]
+
+
+def test_the_reserved_slugs_are_those_under_which_a_provider_would_hide_a_path_of_ours():
+    paths = [route.split("/") for route in routes(get_resolver().url_patterns)]
+    hidden = {parts[0] for parts in paths if len(parts) > 2 and re.match(r"v1\Z|<(?!int:|uuid:)", parts[1])}
+    assert hidden | {"static"} == RESERVED_SLUGS

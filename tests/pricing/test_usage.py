@@ -147,3 +147,8 @@ def test_damaged_usage_is_refused_or_costs_no_more_than_its_worst_case(db):
             assert usd or not usage.input_tokens
             priced += 1
     assert priced > 2000
+
+
+@pytest.mark.parametrize("raw", [{"prompt_tokens": 9}, {"input_tokens": 9, "output_tokens": None}, {"inputTokens": 9}])
+def test_output_that_is_not_counted_is_unknown_rather_than_free(raw):
+    assert read_usage(raw) is None
