@@ -104,3 +104,7 @@ def test_only_an_admin_key_reaches_channels_and_alerts(admin, hook):
     calls += [("POST", path) for path in ("/channels", f"{channel}/test", "/alerts/acknowledge", "/deliveries/retry")]
     calls += [("DELETE", channel), ("POST", "/alerts/1/acknowledge"), ("POST", "/deliveries/1/retry")]
     assert {service.request(*call).outcome for call in calls} == {"forbidden"}
+
+
+def test_a_host_with_an_empty_label_is_refused(admin):
+    assert admin.post("/channels", {"kind": "webhook", "target": "https://hooks..example/x"}).outcome == "invalid"

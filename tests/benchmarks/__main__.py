@@ -13,6 +13,7 @@ NAMES = (
     "api",
     "scale",
     "supervisor",
+    "alerts",
     "runaway",
     "simulation",
     "sdk",
