@@ -147,8 +147,10 @@ class Relay:
         self.services.committer.spawn(self._ask_why(self.interest))
 
     async def _ask_why(self, interest: Interest) -> None:
-        with suppress(Problem):
-            if why := await self.services.writer.submit(WhyCut(hold=self.hold)):
+        try:
+            await self.services.writer.submit(WhyCut(hold=self.hold))
+        except Problem as why:
+            if why.status < 500:
                 return self._cut(why)
         if self.listening:
             self.services.watcher.add(interest)

@@ -52,7 +52,10 @@ def repeat_id(run_id: str, digest: str) -> str:
 def current(books: Books, run: RunState, digest: str) -> RepeatState:
     """A copy, to be saved only if the call is granted."""
     key = repeat_id(run.id, digest)
-    stored = books.find(books.repeats, "repeats", key) or RepeatState(key, run.id, run.generation)
+    # An agent key's new run gets another id each time that its command is applied, so loading would never end.
+    stored = books.find(books.repeats, "repeats", key) if run.id in books.runs else None
+    if stored is None:
+        return RepeatState(key, run.id, run.generation)
     if stored.generation != run.generation:
         return RepeatState(key, run.id, run.generation, markers=stored.markers)
     return structs.replace(stored)
@@ -67,7 +70,7 @@ def note_result(repeat: RepeatState, result_digest: str) -> None:
 
 def from_conversation(books: Books, run: RunState, calls: Sequence[ToolCall]) -> list[tuple[str, RepeatState]]:
     """The counts that these calls change, each with its tool's name."""
-    for call in calls:
+    for call in calls if run.id in books.runs else ():
         books.want("repeats", repeat_id(run.id, call.call_digest))
     counted: dict[str, tuple[str, RepeatState]] = {}
     by_digest: dict[str, list[ToolCall]] = {}

@@ -61,26 +61,25 @@ class Glance(Command[list[Interest]], kw_only=True):
         ]
 
 
-class WhyCut(Command[Problem | None], kw_only=True):
-    """The error that a call in flight must end with, if any. A switch stops its run, as a refusal would."""
+class WhyCut(Command[None], kw_only=True):
+    """Raises the error that a call in flight must end with, if any. A switch stops its run, as a refusal would."""
 
     hold: HoldState
 
     def prefetch(self, books: Books) -> None:
         books.want_run(self.hold.run_id)
 
-    def apply(self, books: Books) -> Problem | None:
+    def apply(self, books: Books) -> None:
         run = books.run(self.hold.run_id or "")
         assert run
         _, feature = books.owners(run)
         if run.state != "finished" and (run.state, run.generation) != ("running", self.hold.generation):
-            return refusals.revoked(run)
+            raise refusals.revoked(run)
         for refusal in _switches(books, self.hold):
             if run.state == "running":
                 order = {"model": self.hold.model, "ask": {"input_tokens": 0, "output_tokens": 1}}
                 transitions.stop(books, run, limits.of_run(feature, run), refusal, {"order": order})
-            return refusal
-        return None
+            raise refusal
 
 
 class Watcher:

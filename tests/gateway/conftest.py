@@ -35,7 +35,7 @@ def ok(reply):
     return reply.json()
 
 
-def said(text="", **script):
+def said(text="", /, **script):
     return [{"role": "user", "content": text + (marker(**script) if script else "")}]
 
 

@@ -1,0 +1,119 @@
+"""Requests that are refused before anything goes to the provider."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from tests.gateway.conftest import body_for
+
+CHAT = b'"model":"model-o","messages":[{"role":"user","content":"a:b"}]'
+CODE = {"type": "code_interpreter", "container": {"type": "auto"}}
+RUN_CODE = {"type": "code_execution_20260521", "name": "code_execution"}
+ADDED_LATER = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": RUN_CODE}}
+
+
+@pytest.fixture
+def refused(agent, seen):
+    def check(path, body, status, named, **headers):
+        reply = agent.post(path, body, **headers)
+        assert reply.status_code == status, reply.text
+        assert named in reply.json()["error"]["message"]
+        assert (reply.json().get("type") == "error") == ("messages" in path or "anthropic" in path)
+
+    yield check
+    assert (seen.calls, agent.holds, agent.run["state"]) == ([], [], "running")
+
+
+def test_broken_or_ambiguous_json_is_refused(refused):
+    for body in (b"", b"{", b"[]", b"\xff\xfe", b'{"model":"\xff"}', b'{"n":NaN}', b'{"n":1e999}', b"{}{}"):
+        refused("chat", body, 400, "JSON")
+    refused("messages", b'{"a":' + b"[" * 100_000, 400, "nested")
+    refused("chat", b'{"a":[' + b"[]," * 1_000_000 + b"0]}", 413, "commas")
+    refused("chat", b'{"max_tokens":9999,%b,"max_tokens":1}' % CHAT, 400, "`max_tokens` appears twice")
+    refused("chat", b'{"mod\\u0065l":"dear",%b}' % CHAT, 400, "`model` appears twice")
+    refused("chat", b'{"n":9,"n":1,"user":"\\u003a",%b}' % CHAT, 400, "`n` appears twice")
+    refused("chat", b'{"tools":[{"type":"mcp","type":"function"}],%b}' % CHAT, 400, "`type` appears twice")
+    refused("chat", body_for("chat", MAX_TOKENS=9999), 400, "must be spelled")
+
+
+def test_a_bound_that_a_server_could_read_otherwise_is_refused(refused):
+    for cap in (0, -1, "9999", 1.5, True, 10**30):
+        refused("chat", body_for("chat", max_tokens=cap), 400, "max_tokens")
+    refused("chat", body_for("chat", n="4"), 400, "`n`")
+    refused("chat", body_for("chat", stream="yes"), 400, "`stream`")
+    refused("messages", body_for("messages", max_tokens=None), 400, "max_tokens")
+    for model in (None, 7, "", "a\r\nb", "m" * 300):
+        refused("responses", body_for("responses", model=model), 400, "`model`")
+    refused("/openai/v1/embeddings", {"model": "model-o", "input": [{"image": "x"}]}, 400, "`input`")
+
+
+def test_what_cannot_be_priced_or_bounded_is_refused_by_name(refused):
+    for api, fields, named in [
+        ("chat", {"model": "made-up"}, "made-up"),
+        ("chat", {"models": ["dearer"]}, "models"),
+        ("chat", {"tools": [{"type": "browser_search"}]}, "browser_search"),
+        ("responses", {"background": True}, "background"),
+        ("responses", {"prompt": {"id": "pmpt_1"}}, "stored prompt"),
+        ("responses", {"multi_agent": {"enabled": True}}, "multi_agent"),
+        ("responses", {"reasoning": {"mode": "pro"}}, "reasoning.mode"),
+        ("responses", {"tools": [CODE]}, "code_interpreter"),
+        ("responses", {"tools": [{"type": "image_generation"}]}, "image_generation"),
+        ("responses", {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]}, "shell"),
+        ("responses", {"tools": [{"type": "namespace", "tools": [{"type": "mcp"}]}]}, "mcp"),
+        ("responses", {"tools": [{"type": "file_search"}]}, "file searches"),
+        ("responses", {"input": [{"type": "additional_tools", "tools": [CODE]}]}, "code_interpreter"),
+        ("responses", {"input": [{"type": "configuration_update", "tools": {"add": [CODE]}}]}, "code_interpreter"),
+        ("messages", {"tools": [RUN_CODE]}, "code_execution"),
+        ("messages", {"tools": [{"type": "invented_20270101"}]}, "invented"),
+        ("messages", {"tools": [{"type": "advisor_20260301", "model": "made-up"}]}, "made-up"),
+        ("messages", {"messages": [{"role": "system", "content": [ADDED_LATER]}]}, "code_execution"),
+        ("messages", {"mcp_servers": [{"name": "a"}]}, "MCP"),
+        ("messages", {"fallbacks": "default"}, "fallbacks"),
+        ("messages", {"fallbacks": [{"model": "made-up"}]}, "made-up"),
+    ]:
+        refused(api, body_for(api, **fields), 400, named)
+
+
+def test_no_other_path_query_or_encoding_gets_through(refused):
+    body = body_for("chat")
+    for path in ("batches", "responses/compact", "images/generations", "chat/completions/", "models/%2e%2e/batches"):
+        refused(f"/openai/v1/{path}", body, 404, "cannot meter POST /v1/")
+    refused("/anthropic/v1/messages/batches", body, 404, "/v1/messages/batches")
+    refused("/openai/v1/messages", body_for("messages"), 404, "speaks the openai protocol")
+    refused("/nobody/v1/chat/completions", body, 404, "no provider 'nobody'")
+    refused("/openai/v1/chat/completions?model=dearer", body, 400, "query")
+    refused("chat", body, 400, "Content-Encoding", content_encoding="gzip")
+
+
+def test_reading_is_only_for_models(agent, seen):
+    for path in ("responses/resp_1", "files", "models/%2e%2e/files", "models/a%3Fb", "chat/completions"):
+        reply = agent.http.get(f"{agent.server.url}/openai/v1/{path}", headers={"x-api-key": agent.key})
+        assert reply.status_code == 404
+    assert seen.calls == []
+
+
+def test_only_a_run_credential_or_an_agent_key_is_let_in(refused, gateway):
+    for key, status in (("sk-real-key", 401), ("sb_agent_" + "0" * 48, 401), (gateway.admin_key, 403)):
+        refused("chat", body_for("chat"), status, "run credential", Authorization=f"Bearer {key}")
+        refused("messages", body_for("messages"), status, "run credential", Authorization="none", x_api_key=key)
+
+
+def test_a_body_over_32_mib_is_refused_whether_or_not_it_says_its_length(refused, agent):
+    refused("messages", b" " * (32 * 2**20 + 1), 413, "32 MiB")
+    url, headers = f"{agent.server.url}/openai/v1/responses", {"x-api-key": agent.key}
+    assert agent.http.post(url, content=(b" " * 2**20 for _ in range(33)), headers=headers).status_code == 413
+
+
+def test_many_of_the_largest_bodies_at_once_take_turns(agent, gateway):
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "A" * 31 * 2**20}}
+    body = json.dumps(body_for("messages", messages=[{"role": "user", "content": [image]}])).encode()
+    worker, peak = psutil.Process(*gateway.pids("web")), 0
+    before = worker.memory_info().rss
+    with ThreadPoolExecutor(16) as pool:
+        replies = [pool.submit(agent.post, "messages", body) for _ in range(16)]
+        for reply in replies:
+            assert reply.result().status_code == 200
+            peak = max(peak, worker.memory_info().rss)
+    assert peak - before < 12 * len(body)

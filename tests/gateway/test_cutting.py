@@ -1,0 +1,136 @@
+"""Calls that end badly leave no hold, task or connection behind."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import anthropic
+import httpx2
+import openai
+import psutil
+import psycopg
+import pytest
+
+from tenants.lock import TAKE_LOCK
+from tests.gateway.conftest import APIS, PATHS, Agent, body_for, ok
+
+RAISED = (openai.APIError, anthropic.APIError)
+SWITCH = {"engaged": True, "reason": "a test", "message": "Paused for repairs."}
+
+
+def send_and_never_read(agent, api, body):
+    content, client = json.dumps(body).encode(), socket.socket()
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    client.connect(("127.0.0.1", agent.server.port))
+    head = f"POST {PATHS[api]} HTTP/1.1\r\nhost: 127.0.0.1\r\nx-api-key: {agent.key}\r\ncontent-length: {len(content)}"
+    client.sendall(head.encode() + b"\r\n\r\n" + content)
+    return client
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("how", ["stop", "tenant", "feature"])
+def test_a_stop_or_a_switch_cuts_a_stream_with_an_error_that_the_client_raises(agent, seen, eventually, api, how):
+    stream = agent.create(api, script={"hang_after": 2}, stream=True)
+    next(stream)
+    if how == "stop":
+        ok(agent.admin.post(f"/runs/{agent.run['id']}/stop", json={"reason": "operator"}))
+    else:
+        ok(agent.admin.put(f"/switches/{how}/{getattr(agent, how)}", json=SWITCH))
+    with pytest.raises(RAISED) as cut:
+        list(stream)
+    assert ("credential_revoked" if how == "stop" else "Paused for repairs.") in str(cut.value.body)
+    assert (agent.run["state"], agent.run["held_usd"], agent.ended["estimated"]) == ("stopped", "0.00", True)
+    eventually(lambda: seen.report()["closed_early"] == 1)
+
+
+def test_a_stream_that_has_not_begun_is_cut_too_but_a_plain_call_is_awaited(agent, seen, eventually):
+    with ThreadPoolExecutor() as pool:
+        hung = pool.submit(agent.post, "chat", body_for("chat", script={"hang": True}, stream=True))
+        plain = pool.submit(agent.post, "chat", body_for("chat", script={"delay_s": 1}))
+        eventually(lambda: seen.report()["total"] == 2)
+        ok(agent.admin.post(f"/runs/{agent.run['id']}/stop", json={"reason": "operator"}))
+    assert (hung.result().status_code, plain.result().status_code) == (401, 200)
+    assert sorted(bool(hold["estimated"]) for hold in agent.holds) == [False, True]
+
+
+@pytest.mark.parametrize(("limit", "reason"), [("call_timeout_s", "call_timeout"), ("deadline_s", "deadline")])
+def test_a_hung_provider_is_left_at_the_timeout_or_the_deadline(new_agent, seen, eventually, limit, reason):
+    plain, streaming = new_agent(agent_key=True, **{limit: 1}), new_agent(agent_key=True, **{limit: 1})
+    stream = streaming.create("messages", script={"hang_after": 1}, stream=True)
+    reply = plain.post("chat", body_for("chat", script={"hang": True}))
+    assert reply.headers["x-should-retry"] == "false" and reply.json()["error"]["code"] == reason
+    with pytest.raises(RAISED):
+        list(stream)
+    for agent in (plain, streaming):
+        assert (agent.run["stop_reason"], agent.ended["cost_usd"]) == (reason, agent.ended["amount_usd"])
+    eventually(lambda: seen.report()["open"] == 0)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", APIS)
+def test_a_broken_connection_is_an_error_and_is_charged_the_hold(agent, api, stream):
+    with pytest.raises(RAISED, match="broke"):
+        list(agent.create(api, script={"drop_after": 1}, stream=stream))
+    assert (agent.ended["cost_usd"], agent.ended["estimated"]) == (agent.ended["amount_usd"], True)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_reply_with_no_usage_is_charged_the_hold(agent, api):
+    ok(agent.post(api, body_for(api, script={"no_usage": True})))
+    assert (agent.ended["cost_usd"], agent.ended["estimated"]) == (agent.ended["amount_usd"], True)
+
+
+@pytest.mark.parametrize("thinking_tokens", [0, 10])
+def test_a_cut_stream_is_charged_less_than_its_hold_only_if_all_its_output_was_seen(agent, thinking_tokens):
+    script = {"output_tokens": 100, "thinking_tokens": thinking_tokens, "drop_after": 7}
+    assert (
+        "event: error" in agent.post("messages", body_for("messages", script=script, stream=True, max_tokens=9000)).text
+    )
+    hold = agent.ended
+    assert hold["estimated"] and hold["output_tokens"] == (9000 if thinking_tokens else 600)
+
+
+def test_a_plain_call_whose_client_left_is_charged_its_real_cost(agent, seen, eventually):
+    script = {"delay_s": 0.5, "usage": {"prompt_tokens": 1000, "completion_tokens": 500}}
+    with send_and_never_read(agent, "chat", body_for("chat", script=script)):
+        eventually(lambda: seen.report()["total"])
+    assert (agent.ended["cost_usd"], agent.ended["estimated"]) == (Decimal("0.006"), None)
+
+
+def test_a_client_that_stalls_is_dropped(new_agent, gateway, seen, eventually):
+    agent, worker = new_agent(call_timeout_s=1), psutil.Process(*gateway.pids("web"))
+    script = {"output_tokens": 100_000, "chunks": 100_000}
+    with send_and_never_read(agent, "chat", body_for("chat", script=script, max_completion_tokens=100_000, stream=True)) as client:
+        eventually(lambda: agent.holds)
+        assert agent.ended["cost_usd"] == agent.ended["amount_usd"]
+        eventually(lambda: client.getsockname() not in [each.raddr for each in worker.net_connections()])
+    eventually(lambda: seen.report()["open"] == 0)
+
+
+def test_with_the_ledger_held_up_no_call_goes_out_and_a_settle_waits_for_it(agent, gateway, seen):
+    stream = agent.create("chat", script={"chunk_delay_s": 0.1}, stream=True)
+    with psycopg.connect(gateway.database_url) as blocker:
+        blocker.execute(TAKE_LOCK)
+        reply = agent.post("chat", body_for("chat"))
+        assert list(stream)[-1].choices[0].finish_reason == "stop"
+    assert (reply.status_code, len(seen.calls)) == (503, 1)
+    assert (agent.ended["state"], agent.ended["estimated"]) == ("settled", None)
+
+
+def test_another_node_cuts_its_streams_and_settles_the_rest_before_it_exits(gateway, start_server, seen, http):
+    node = start_server(beside=gateway, roles=("web",), env={"SPENDBRAKE_GRACE_S": 2})
+    cut, finishing, outlasting = (Agent(node, http) for _ in range(3))
+    stream = cut.create("chat", script={"hang_after": 1}, stream=True)
+    ok(gateway.admin.put(f"/switches/tenant/{cut.tenant}", json=SWITCH))
+    with pytest.raises(openai.APIError, match="kill switch"):
+        list(stream)
+
+    endless = outlasting.create("chat", script={"hang_after": 1}, stream=True)
+    short = finishing.create("messages", script={"chunk_delay_s": 0.06}, stream=True)
+    assert node.stop() == 0
+    assert list(short)[-1].type == "message_stop"
+    with pytest.raises((httpx2.TransportError, openai.APIError)):
+        list(endless)
+    ends = [(agent.holds[0]["state"], agent.holds[0]["estimated"]) for agent in (finishing, outlasting)]
+    assert ends == [("settled", None), ("settled", True)]
