@@ -1,7 +1,6 @@
 """A library of runs, played through the real rules and prices. The history is many copies of them."""
 
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from random import Random
 from typing import Any
 
@@ -40,7 +39,7 @@ class Shape:
         self.run = transitions.new_run(EPOCH, "", "", agent.feature)
         self.holds: list[dict[str, Any]] = []
         self.events: list[dict[str, Any]] = []
-        self.calls: learning.Calls = []
+        self.calls: pace.Calls = []
         self._ms = 0
         self._asked: list[str] = []
         self._streaks: dict[str, pace.Streak] = {}
@@ -88,10 +87,15 @@ class Shape:
             self.run.refused_call = {"order": msgspec.to_builtins(order)}
             return self._stop(why)
         start_ms, self._ms = self._ms, self._ms + round(step.seconds * 1000)
-        hold = {"start_ms": start_ms, "end_ms": self._ms, "generation": self.run.generation, "amount_usd": call.usd}
+        hold: dict[str, Any] = {
+            "start_ms": start_ms,
+            "end_ms": self._ms,
+            "generation": self.run.generation,
+            "amount_usd": call.usd,
+        }
         hold |= self._tool_charge(step, call) if call.tool else self._model_charge(step, call)
         self.holds.append(hold)
-        self.run.spent_usd += Decimal(hold["cost_usd"])
+        self.run.spent_usd += hold["cost_usd"]
         self.run.active_at = self.now
         if not call.tool and not hold["estimated"]:
             self.calls.append((start_ms / 1000, self._ms / 1000, step.input_tokens + step.output_tokens))

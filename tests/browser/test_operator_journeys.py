@@ -11,7 +11,7 @@ def test_from_a_stop_to_a_resumed_run_that_finishes(page, server):
     server.admin.post("/tenants", json={"slug": tenant, "daily_limit_usd": "10"})
     run = server.admin.post("/runs", json={"tenant": tenant}).json()
     agent, path = server.client(run["credential"]), f"/runs/{run['id']}"
-    agent.put(f"{path}/checkpoint", json={"data": {"draft": "Half a report"}})
+    agent.put(f"{path}/checkpoint", json={"data": {"draft": "Half a report, " + "and more " * 30}})
     page.goto(path)
     expect(page.get_by_role("link", name="Stop this run")).to_be_visible()
 

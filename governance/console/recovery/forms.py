@@ -1,8 +1,9 @@
 """The decision on one stopped run, or on many."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from django import forms
 from django.db.models import Count, DecimalField, Max, QuerySet
@@ -11,10 +12,10 @@ from django.db.models.functions import Cast
 from django.http import QueryDict
 
 from governance.console.features.forms import LABELS, limit_field
-from governance.console.templatetags.console import count, money
 from governance.ledger.limits import RUN_LIMITS
 from governance.ledger.models import Run
 from governance.ledger.transitions import RATE_REASONS
+from tenants.money import ZERO, dollars
 
 # Resuming restarts the deadline and forgets the repeats, so those two need no raising.
 LIMIT_BEHIND = {
@@ -27,7 +28,8 @@ LIMIT_BEHIND = {
 RAISE_FACTOR = 2
 
 
-class Group(NamedTuple):
+@dataclass
+class Group:
     """Runs of one feature that stopped for one reason. Each group is given a raised limit of its own."""
 
     feature: str
@@ -85,16 +87,16 @@ class DecisionForm(forms.Form):
 
     def choices_for(self, feature: str, reason: str) -> dict[str, Any]:
         """The arguments of `recovery.decide` for such runs."""
-        given = self.cleaned_data
-        asked = {name: given.get(name) for name in self._others}
+        fields = {name: name for name in self._others}
         if reason in LIMIT_BEHIND:
-            asked[LIMIT_BEHIND[reason]] = given.get(f"{feature}:{reason}")
+            fields[LIMIT_BEHIND[reason]] = f"{feature}:{reason}"
+        asked = {limit: self.cleaned_data.get(field) for limit, field in fields.items()}
         return {
-            "action": given["action"],
-            "note": given["note"],
-            "new_limits": {name: value for name, value in asked.items() if value is not None},
-            "model": given.get("model"),
-            "false_positive": given.get("false_positive", False) and reason in RATE_REASONS,
+            "action": self.cleaned_data["action"],
+            "note": self.cleaned_data["note"],
+            "new_limits": {limit: value for limit, value in asked.items() if value is not None},
+            "model": self.cleaned_data.get("model"),
+            "false_positive": self.cleaned_data.get("false_positive", False) and reason in RATE_REASONS,
         }
 
 
@@ -111,9 +113,9 @@ def _groups(runs: QuerySet[Run]) -> list[Group]:
 def _raised_field(group: Group, *, named: bool) -> forms.Field:
     name = LIMIT_BEHIND[group.reason]
     field, is_money = limit_field(name, required=False, blank="Unchanged"), name.endswith("usd")
-    raised = max(RAISE_FACTOR * (group.limit or 0), group.needed or Decimal(0))
+    raised = Decimal(max(RAISE_FACTOR * (group.limit or 0), group.needed or 0))
     field.initial = raised.quantize(Decimal("0.01"), "ROUND_UP") if is_money else int(raised)
     field.label = f"{LABELS[name]}{f' for {group.feature}' if named else ''}"
-    was = money(group.limit) if is_money else count(float(group.limit or 0))
+    was = dollars(group.limit or ZERO) if is_money else f"{group.limit or 0:,.0f}"
     field.help_text = f"It was {was}. The new limit is for {'each' if group.runs > 1 else 'this'} run, in total."
     return field
