@@ -102,7 +102,8 @@ def latest_and_alike(entries: Iterator[Entry], earlier: Reply | None = None) -> 
     """The calls whose results this request brings, after any like them further back."""
     waiting: dict[str, list[Asked]] = {}
     done: list[tuple[Asked, Any]] = []
-    found, latest_from = [], 0
+    found: list[ToolCall] = []
+    latest_from = 0
     for entry in entries:
         if entry is None:
             latest_from = len(done)

@@ -151,7 +151,7 @@ def test_a_changed_system_prompt_is_added_to_an_earlier_count():
     assert planned("/messages", body, Recall(recall.memory, "another")).input_tokens > 4000
 
 
-FIELDS = sorted(plan.METERED - plan.UNMETERABLE.keys()) + ["system", "thread", "fallbacks", "context_management"]
+FIELDS = [*sorted(plan.METERED - plan.UNMETERABLE.keys()), "system", "thread", "fallbacks", "context_management"]
 INNER = ["type", "role", "content", "output", "source", "image_url", "input_audio", "file", "tool", "tools", "id"]
 INNER += ["tool_calls", "function", "arguments", "name", "call_id", "cache_control", "edits", "data", "text", "model"]
 WORDS = ["assistant", "tool", "image", "image_url", "input_audio", "file", "document", "tool_use", "tool_addition"]

@@ -101,7 +101,8 @@ def test_a_plain_call_whose_client_left_is_charged_its_real_cost(agent, seen, ev
 def test_a_client_that_stalls_is_dropped(new_agent, gateway, seen, eventually):
     agent, worker = new_agent(call_timeout_s=1), psutil.Process(*gateway.pids("web"))
     script = {"output_tokens": 100_000, "chunks": 100_000}
-    with send_and_never_read(agent, "chat", body_for("chat", script=script, max_completion_tokens=100_000, stream=True)) as client:
+    body = body_for("chat", script=script, max_completion_tokens=100_000, stream=True)
+    with send_and_never_read(agent, "chat", body) as client:
         eventually(lambda: agent.holds)
         assert agent.ended["cost_usd"] == agent.ended["amount_usd"]
         eventually(lambda: client.getsockname() not in [each.raddr for each in worker.net_connections()])
