@@ -18,7 +18,7 @@ from governance.transport import App, ClientLeft, Receive, Scope, Send  # noqa: 
 
 MIB = 2**20
 SWITCHES = re.compile(r"(/api/v1)?/switches\b")
-FOR_AGENTS = re.compile(r"/healthz|/api/v1/runs\b(?!.*/decision)")
+FOR_AGENTS = re.compile(r"/healthz|/api/v1/runs/.*/checkpoint")
 
 
 class Application:
@@ -34,6 +34,10 @@ class Application:
         except ClientLeft:
             return None
 
+    def drain(self) -> None:
+        """The server is stopping, and a long poll is no call in flight."""
+        self.watcher.end_long_polls()
+
     def _lane(self, path: str) -> App:
         """Each kind of request has threads of its own, so a slow export never delays a kill."""
         if SWITCHES.match(path):
@@ -43,7 +47,7 @@ class Application:
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
         writer = Writer()
-        watcher = Watcher(writer)
+        watcher = self.watcher = Watcher(writer)
         self.switches = ThreadLane(django_application, threads=2, deadline_s=30, body_limit=2 * MIB)
         self.agents = ThreadLane(django_application, threads=3, deadline_s=2.7, body_limit=8 * MIB)
         self.pages = ThreadLane(django_application, threads=6, deadline_s=120, body_limit=16 * MIB)

@@ -29,15 +29,16 @@ SETTINGS = "governance.settings"
 USAGE = """\
 usage: spendbrake COMMAND [options]
 
-  serve        Run the server, and a private PostgreSQL unless DATABASE_URL is set
-  demo         Run it on throw-away data, with simulated agents
-  create-key   Print a new API key
-  kill         Engage a kill switch; no web server is needed
-  unkill       Lift a kill switch
-  verify       Recompute every total from the entries
-  backup       Write the database and the secret key to one file
-  restore      Load a backup into an empty database
-  prune        Delete old detail, keeping the totals and the audit log
+  serve            Run the server, and a private PostgreSQL unless DATABASE_URL is set
+  demo             Run it on throw-away data, with simulated agents
+  create-key       Print a new API key
+  kill             Engage a kill switch; no web server is needed
+  unkill           Lift a kill switch
+  verify           Recompute every total from the entries
+  backup           Write the database and the secret key to one file
+  restore          Load a backup into an empty database
+  prune            Delete old detail, keeping the totals and the audit log
+  reset-password   Print a one-time link with which a person sets a new password
 
 `spendbrake COMMAND --help` describes one. `spendbrake help --all` adds Django's own, such as shell and check."""
 EARLY = {"serve", "demo", "restore"}
@@ -75,8 +76,8 @@ def dispatch(arguments: list[str]) -> None:
         case ["help", name, *_]:
             dispatch([name, "--help"])
         case [name, *options]:
-            # A trial reading, so that a bad setting is reported before anything is created.
-            runpy.run_module(SETTINGS)
+            if name != "demo":  # Which uses none of the real settings.
+                runpy.run_module(SETTINGS)  # A trial, so that a bad one is reported before anything is created.
             run(name.replace("-", "_"), options)
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import uvicorn
 from django.conf import settings
+from django.utils.module_loading import import_string
 
 from governance.launcher.children import Child
 from governance.launcher.errors import LaunchError
@@ -50,6 +51,12 @@ def raise_open_file_limit() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
+class Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        import_string(APPLICATION).drain()
+        await super().shutdown(sockets)
+
+
 class Worker(Child):
     def __init__(self, listener: socket.socket) -> None:
         super().__init__("web", self._serve)
@@ -78,4 +85,4 @@ class Worker(Child):
         )
         config.load()
         gc.freeze()
-        uvicorn.Server(config).run([self.listener])
+        Server(config).run([self.listener])

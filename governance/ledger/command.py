@@ -15,6 +15,7 @@ class Command(Struct, Generic[Result], kw_only=True):
     expendable: ClassVar[bool] = False  # Shed first under load, and dropped once nobody waits for it.
 
     bearer: Bearer | None = None  # None for the product's own processes.
+    dry_run: bool = False  # It answers as it would, and changes nothing.
     # Set by the writer:
     in_doubt: bool = False  # An earlier try may have been committed.
     abandoned: bool = False  # The caller has been told 503.

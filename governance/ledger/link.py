@@ -103,7 +103,7 @@ class Link:
             self._loop.add_writer(self._socket, self._wake)
             await self._sleep()
             self._loop.remove_writer(self._socket)
-        results = []
+        results: list[pq.abc.PGresult] = []
         while True:
             while self._libpq.is_busy():
                 await self._sleep()

@@ -61,7 +61,6 @@ class Reserve(Command[Grant], kw_only=True):
     feature: str | None = None
     call_digest: str | None = None  # For a tool: see `repeats.call_digest`.
     ttl_s: float | None = None
-    dry_run: bool = False
     idempotency_key: str | None = None
     request_digest: str | None = None
     # From the gateway, whose `order.provider` is a Provider's slug:

@@ -151,7 +151,10 @@ class StopRun(RunCommand, kw_only=True):
         else:
             transitions.stop(books, run, applying, self._why(books, caller, run, applying))
         if self.actor or caller.key_id:
-            sides = {"before": {"state": before}, "after": {"state": "stopped", "stop_reason": run.stop_reason}}
+            sides: dict[str, Any] = {
+                "before": {"state": before},
+                "after": {"state": "stopped", "stop_reason": run.stop_reason},
+            }
             books.audit(self.actor or caller.actor, "run.stop", run.id, self.note, **sides)
         return _view(run, feature)
 

@@ -32,7 +32,7 @@ def flip(
     check_text(name=name)
     if engaged and resume:
         raise invalid({"resume": "Runs can be resumed only when the switch is lifted."})
-    name = _target(scope, name)
+    name = target_name(scope, name)
     with ledger_lock() as now:
         switch, changed = set_switch(
             actor=actor, scope=scope, name=name, engaged=engaged, reason=reason, message=message
@@ -50,7 +50,7 @@ def flip(
     return Flipped(switch, changed, resumed, 0 if engaged else stopped.count())
 
 
-def _target(scope: str, name: str) -> str:
+def target_name(scope: str, name: str) -> str:
     """A switch on a mistyped name would stop nothing, so the name must be known."""
     if scope == "global":
         return ""

@@ -35,7 +35,7 @@ def trace(run_id: str, *, limit: int, before: int | None = None, for_admins: boo
         cursor.execute(_PLACES, {"run": run_id, "before": before or 2**62, "limit": limit})
         places = cursor.fetchall()
 
-    def ids(*sources: str) -> list[str]:
+    def ids(*sources: str) -> list[Any]:
         return [place[3] for place in places if place[2] in sources]
 
     holds = {str(hold.id): hold for hold in Hold.objects.filter(id__in=ids("hold", "ending"))}

@@ -97,6 +97,11 @@ class Watcher:
     def remove(self, interest: Interest) -> None:
         self._interests.discard(interest)
 
+    def end_long_polls(self) -> None:
+        for interest in self._interests:
+            if interest.hold is None:
+                interest.notify()
+
     async def changed(self, run_id: str, state: str, generation: int, timeout_s: float) -> None:
         """Returns when the run is no longer as described, or after the timeout."""
         event = asyncio.Event()

@@ -87,3 +87,14 @@ def test_health_shows_the_supervisor_and_metrics_need_a_key_for_all_tenants(serv
     families = text_string_to_metric_families(server.admin.get(f"{server.url}/metrics").text)
     samples = {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
     assert (samples["spendbrake_tenant_spent_usd", tenant], samples["spendbrake_tenant_limit_usd", tenant]) == (4000, 5)
+
+
+def test_a_long_poll_does_not_hold_up_a_stop(start_server, eventually):
+    own = start_server(roles=["web"])
+    own.admin.post("/tenants", json={"slug": "acme", "daily_limit_usd": None})
+    path = f"/runs/{own.admin.post('/runs', json={'tenant': 'acme'}).json()['id']}"
+    with ThreadPoolExecutor(1) as pool:
+        poll = pool.submit(own.admin.get, f"{path}?wait=55")
+        watching = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'EXEC%glimpses%'"
+        eventually(lambda: own.sql(watching))
+        assert (own.stop(), poll.result().json()["state"]) == (0, "running")

@@ -1,0 +1,82 @@
+from django.db import models
+from django.db.models import Q
+
+from governance.ledger.models.features import Feature
+from governance.ledger.models.references import UNCHECKED
+from governance.ledger.models.runs import Run
+from tenants.fields import MoneyField
+from tenants.models import Tenant
+
+
+class Hold(models.Model):
+    """One reservation and, once it has ended, its charge. Every total can be recomputed from these rows."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        SETTLED = "settled"
+        RELEASED = "released"
+        EXPIRED = "expired"
+
+    id = models.UUIDField(primary_key=True)  # Ordered by time: see `ids`.
+    tenant = models.ForeignKey(Tenant, related_name="holds", **UNCHECKED)
+    feature = models.ForeignKey(Feature, related_name="holds", **UNCHECKED)
+    run = models.ForeignKey(Run, null=True, related_name="holds", **UNCHECKED)
+    generation = models.IntegerField(null=True)
+    state = models.CharField(max_length=10, choices=State)
+    date = models.DateField()  # The tenant's billing day at the grant.
+    global_date = models.DateField()
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+    due_at = models.DateTimeField(null=True)  # While open: when the supervisor must look at it.
+    ended_at = models.DateTimeField(null=True)
+    timeout_s = models.FloatField()
+    amount_usd = MoneyField()
+    cost_usd = MoneyField(null=True)
+    estimated = models.BooleanField(null=True)
+    model = models.TextField(null=True)
+    asked_model = models.TextField(null=True)  # Only when another model was granted.
+    provider = models.TextField(null=True)
+    price_id = models.BigIntegerField(null=True)
+    held_input_tokens = models.BigIntegerField(null=True)
+    held_output_tokens = models.BigIntegerField(null=True)
+    input_tokens = models.BigIntegerField(null=True)  # All input, cached or not.
+    output_tokens = models.BigIntegerField(null=True)
+    unreported = models.BooleanField(null=True)  # The two counts above are a guess, or those that were held.
+    tier = models.TextField(null=True)  # The service tier that was asked for.
+    tool = models.TextField(null=True)
+    repeat_id = models.UUIDField(null=True)
+    repeats = models.IntegerField(null=True)  # Identical tool calls with no new result, as of this grant.
+    gateway = models.BooleanField(null=True)
+    failed = models.BooleanField(null=True)  # The provider reported an error part-way.
+    note = models.TextField(null=True)
+    idempotency_id = models.UUIDField(null=True)
+    request_digest = models.TextField(null=True)
+    settle_digest = models.TextField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["due_at"], name="hold_due", condition=Q(due_at__isnull=False)),
+            models.Index(fields=["run", "id"], name="hold_run", condition=Q(run__isnull=False)),
+            models.Index(fields=["tenant", "id"], name="hold_tenant"),
+            models.Index(fields=["id"], name="hold_estimated", condition=Q(estimated=True)),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["idempotency_id"], name="hold_idempotency", condition=Q(idempotency_id__isnull=False)
+            ),
+        ]
+
+
+class Correction(models.Model):
+    """A change to a charge after its hold had ended."""
+
+    hold = models.ForeignKey(Hold, related_name="corrections", **UNCHECKED)
+    at = models.DateTimeField()
+    before_state = models.CharField(max_length=10, choices=Hold.State)
+    before_usd = MoneyField()
+    after_usd = MoneyField()
+    actor = models.TextField(null=True)  # None for a late settle or release.
+    reason = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["hold"], name="correction_hold")]

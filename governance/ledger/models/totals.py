@@ -1,0 +1,93 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from tenants.fields import MoneyField
+
+
+class DayTotal(models.Model):
+    """A billing day of a tenant, or of the ceiling when `scope` is GLOBAL."""
+
+    pk = models.CompositePrimaryKey("scope", "date")
+    scope = models.CharField(max_length=64, db_collation="C")
+    date = models.DateField()
+    spent_usd = MoneyField()
+    held_usd = MoneyField()
+    alerted = ArrayField(models.TextField())  # "percent of limit" for each alert raised.
+
+    class Meta:
+        indexes = [models.Index(fields=["date"], name="day_date")]
+
+
+class UsageTotal(models.Model):
+    """Charges by the tenant's billing day. Rows whose `scope` is GLOBAL sum all tenants' rows of that date."""
+
+    pk = models.CompositePrimaryKey("scope", "date", "feature", "model", "provider")
+    scope = models.CharField(max_length=64, db_collation="C")
+    date = models.DateField()
+    feature = models.CharField(max_length=64, db_collation="C")
+    model = models.TextField(db_collation="C")  # "tool:search" for a tool; empty for a plain amount.
+    provider = models.TextField(db_collation="C")
+    calls = models.BigIntegerField()
+    input_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    spent_usd = MoneyField()
+    estimated_usd = MoneyField()
+
+    class Meta:
+        indexes = [models.Index(fields=["date"], name="usage_date")]
+
+
+class QuarterTotal(models.Model):
+    """All spend by the quarter hour of its grant, which adds up to whole hours in every time zone."""
+
+    starts_at = models.DateTimeField(primary_key=True)
+    spent_usd = MoneyField()
+    pruned_usd = MoneyField(null=True)  # The part whose holds have been pruned.
+
+
+class RefusalTotal(models.Model):
+    pk = models.CompositePrimaryKey("scope", "date", "reason")
+    scope = models.CharField(max_length=64, db_collation="C")
+    date = models.DateField()
+    reason = models.CharField(max_length=20)
+    count = models.BigIntegerField()
+
+
+class StopTotal(models.Model):
+    """Runs stopped, by the ceiling's billing day."""
+
+    pk = models.CompositePrimaryKey("date", "reason")
+    date = models.DateField()
+    reason = models.CharField(max_length=20)
+    count = models.BigIntegerField()
+
+
+class UnpricedModel(models.Model):
+    """A model that agents asked for and that had no price."""
+
+    model = models.TextField(primary_key=True)
+    count = models.BigIntegerField()
+    asked_at = models.DateTimeField(db_index=True)
+
+
+class PrunedTotal(models.Model):
+    """What pruned holds added up to, so that every total can still be recomputed."""
+
+    tenant_id = models.CharField(max_length=64, db_collation="C")
+    feature_id = models.CharField(max_length=64, db_collation="C")
+    date = models.DateField()
+    global_date = models.DateField()
+    model = models.TextField(db_collation="C")
+    provider = models.TextField(db_collation="C")
+    calls = models.BigIntegerField()
+    input_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    spent_usd = MoneyField()
+    estimated_usd = MoneyField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["date", "tenant_id", "feature_id", "global_date", "model", "provider"], name="pruned_once"
+            )
+        ]
