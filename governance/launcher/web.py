@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import uvicorn
 from django.conf import settings
-from django.utils.module_loading import import_string
+from uvicorn.importer import import_from_string
 
 from governance.launcher.children import Child
 from governance.launcher.errors import LaunchError
@@ -53,7 +53,7 @@ def raise_open_file_limit() -> None:
 
 class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        import_string(APPLICATION).drain()
+        import_from_string(APPLICATION).drain()
         await super().shutdown(sockets)
 
 

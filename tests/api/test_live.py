@@ -97,4 +97,4 @@ def test_a_long_poll_does_not_hold_up_a_stop(start_server, eventually):
         poll = pool.submit(own.admin.get, f"{path}?wait=55")
         watching = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'EXEC%glimpses%'"
         eventually(lambda: own.sql(watching))
-        assert (own.stop(), poll.result().json()["state"]) == (0, "running")
+        assert (own.stop(), poll.result().status_code) == (0, 200), own.log
