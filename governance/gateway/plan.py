@@ -9,6 +9,8 @@ from governance.ledger.quotes import Order
 from governance.ledger.repeats import ToolCall
 from governance.pricing.cost import Ask
 
+MAX_MESSAGES = 100_000  # Reading more would keep the event loop from everyone else.
+
 # Fields, of the two makers or of services that copy them, with which a call spends outside its own bounds.
 UNMETERABLE = {
     "background": "a background job",
@@ -101,6 +103,8 @@ def begin(request: Object) -> Plan:
     for key, value in request.items():
         if key in UNMETERABLE and value:
             raise unmeterable(UNMETERABLE[key], key)
+        if key in ("messages", "input") and type(value) is list and len(value) > MAX_MESSAGES:
+            raise bad(key, f"has more than {MAX_MESSAGES:,} items")
         if key not in METERED and key.casefold() in METERED:  # Servers written in Go ignore a key's case.
             raise bad(key, f"must be spelled `{key.casefold()}`")
     return Plan(document.model(request), document.flag(request, "stream"), document.name(request, "service_tier"))

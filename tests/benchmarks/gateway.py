@@ -76,7 +76,8 @@ async def first_byte_ms(post):
 
 def cpu_us_per_chunk(peer):
     """With chunks that arrive one at a time, as a model's do."""
-    body = chat(2, script={"output_tokens": PACED_CHUNKS, "chunks": PACED_CHUNKS, "chunk_delay_s": 0.005}, stream=True)
+    text = "".join(f"{n:>4}" for n in range(PACED_CHUNKS))  # LiteLLM ends a stream whose chunks repeat.
+    body = chat(2, script={"text": text, "chunks": PACED_CHUNKS, "chunk_delay_s": 0.005}, stream=True)
 
     async def streams(post):
         for reply in await asyncio.gather(*(post(json=body) for _ in range(PACED_STREAMS))):

@@ -1,11 +1,12 @@
 """Requests that are refused before anything goes to the provider."""
 
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
+from governance.gateway.bodies import ROOM, Room
 from tests.gateway.conftest import body_for
 
 CHAT = b'"model":"model-o","messages":[{"role":"user","content":"a:b"}]'
@@ -31,6 +32,7 @@ def test_broken_or_ambiguous_json_is_refused(refused):
         refused("chat", body, 400, "JSON")
     refused("messages", b'{"a":' + b"[" * 100_000, 400, "nested")
     refused("chat", b'{"a":[' + b"[]," * 1_000_000 + b"0]}", 413, "commas")
+    refused("chat", body_for("chat", messages=[{}] * 100_001), 400, "100,000 items")
     refused("chat", b'{"max_tokens":9999,%b,"max_tokens":1}' % CHAT, 400, "`max_tokens` appears twice")
     refused("chat", b'{"mod\\u0065l":"dear",%b}' % CHAT, 400, "`model` appears twice")
     refused("chat", b'{"n":9,"n":1,"user":"\\u003a",%b}' % CHAT, 400, "`n` appears twice")
@@ -106,14 +108,20 @@ def test_a_body_over_32_mib_is_refused_whether_or_not_it_says_its_length(refused
     assert agent.http.post(url, content=(b" " * 2**20 for _ in range(33)), headers=headers).status_code == 413
 
 
-def test_many_of_the_largest_bodies_at_once_take_turns(agent, gateway):
+def test_more_of_the_largest_bodies_than_there_is_room_for_all_get_through(agent):
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "A" * 31 * 2**20}}
     body = json.dumps(body_for("messages", messages=[{"role": "user", "content": [image]}])).encode()
-    worker, peak = psutil.Process(*gateway.pids("web")), 0
-    before = worker.memory_info().rss
-    with ThreadPoolExecutor(16) as pool:
-        replies = [pool.submit(agent.post, "messages", body) for _ in range(16)]
-        for reply in replies:
-            assert reply.result().status_code == 200
-            peak = max(peak, worker.memory_info().rss)
-    assert peak - before < 12 * len(body)
+    with ThreadPoolExecutor(5) as pool:
+        assert list(pool.map(lambda _: agent.post("messages", body).status_code, range(5))) == [200] * 5
+
+
+def test_large_bodies_take_turns_in_the_order_of_their_arrival():
+    async def queue():
+        room = Room()
+        turns = [room.ask(size) for size in (ROOM - 10, 20, 20, 5)]
+        assert [turn.done() for turn in turns] == [True, False, False, False]
+        turns[1].cancel()
+        room.give_back(10)
+        assert [turn.done() for turn in turns[2:]] == [True, False]
+
+    asyncio.run(queue())

@@ -44,6 +44,17 @@ def test_a_stop_or_a_switch_cuts_a_stream_with_an_error_that_the_client_raises(a
     eventually(lambda: seen.report()["closed_early"] == 1)
 
 
+def test_a_models_switch_cuts_only_that_models_streams(new_agent, cleanup):
+    switched, other = new_agent(), new_agent()
+    stream = switched.create("chat", script={"hang_after": 1}, model="model-cheap", stream=True)
+    going_on = other.create("chat", script={"chunk_delay_s": 0.08}, stream=True)
+    cleanup.callback(other.admin.put, "/switches/model/model-cheap", json=SWITCH | {"engaged": False})
+    ok(other.admin.put("/switches/model/model-cheap", json=SWITCH))
+    with pytest.raises(openai.APIError, match="model-cheap"):
+        list(stream)
+    assert list(going_on)[-1].choices[0].finish_reason == "stop"
+
+
 def test_a_stream_that_has_not_begun_is_cut_too_but_a_plain_call_is_awaited(agent, seen, eventually):
     with ThreadPoolExecutor() as pool:
         hung = pool.submit(agent.post, "chat", body_for("chat", script={"hang": True}, stream=True))
@@ -57,11 +68,11 @@ def test_a_stream_that_has_not_begun_is_cut_too_but_a_plain_call_is_awaited(agen
 @pytest.mark.parametrize(("limit", "reason"), [("call_timeout_s", "call_timeout"), ("deadline_s", "deadline")])
 def test_a_hung_provider_is_left_at_the_timeout_or_the_deadline(new_agent, seen, eventually, limit, reason):
     plain, streaming = new_agent(agent_key=True, **{limit: 1}), new_agent(agent_key=True, **{limit: 1})
-    stream = streaming.create("messages", script={"hang_after": 1}, stream=True)
-    reply = plain.post("chat", body_for("chat", script={"hang": True}))
+    with ThreadPoolExecutor() as pool:
+        stream = pool.submit(lambda: list(streaming.create("messages", script={"hang_after": 1}, stream=True)))
+        reply = plain.post("chat", body_for("chat", script={"hang": True}))
     assert reply.headers["x-should-retry"] == "false" and reply.json()["error"]["code"] == reason
-    with pytest.raises(RAISED):
-        list(stream)
+    assert isinstance(stream.exception(), RAISED)
     for agent in (plain, streaming):
         assert (agent.run["stop_reason"], agent.ended["cost_usd"]) == (reason, agent.ended["amount_usd"])
     eventually(lambda: seen.report()["open"] == 0)

@@ -103,6 +103,14 @@ def test_a_provider_that_cannot_be_reached_charges_nothing(agent):
     )
 
 
+def test_a_count_that_fails_does_not_stop_the_run_but_a_provider_with_no_counting_does(new_agent, provider):
+    agent, body = new_agent(max_tokens=25_000), body_for("chat", "word" * 10_000)
+    for base_url, status, state in ((f"http://127.0.0.1:{free_port()}", 502, "running"), (provider, 402, "stopped")):
+        slug = unique("other")
+        ok(agent.admin.post("/providers", json={"slug": slug, "protocol": "openai", "base_url": base_url}))
+        assert (agent.post(f"/{slug}/v1/chat/completions", body).status_code, agent.run["state"]) == (status, state)
+
+
 def test_a_request_with_no_cap_gets_the_features_in_the_field_that_its_provider_reads(new_agent, provider, seen):
     agent, slug = new_agent(default_output_tokens=77), unique("local")
     ok(agent.admin.post("/providers", json={"slug": slug, "protocol": "openai", "base_url": f"{provider}/v1"}))
