@@ -1,5 +1,5 @@
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
@@ -7,12 +7,22 @@ from django.utils.http import content_disposition_header
 from tenants.spreadsheets import csv_chunks
 
 BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read the file as UTF-8.
+Rows = Generator[Iterable[object], None, None]
 
 
-def csv_response(filename: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> StreamingHttpResponse:
-    """Streamed, with formulas neutralised. Pass rows lazily, as from `.iterator()`."""
+def csv_response(filename: str, header: Sequence[str], rows: Rows) -> StreamingHttpResponse:
+    """Streamed, with formulas neutralised."""
     return StreamingHttpResponse(
-        chain([BYTE_ORDER_MARK], csv_chunks(header, rows)),
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, filename) or ""},
+        _chunks(header, rows), content_type="text/csv; charset=utf-8", headers=saved_as(filename)
     )
+
+
+def saved_as(filename: str) -> dict[str, str]:
+    return {"Content-Disposition": content_disposition_header(True, filename) or ""}
+
+
+def _chunks(header: Sequence[str], rows: Rows) -> Iterator[str]:
+    # Left to the garbage collector, an abandoned cursor may be closed in the middle of another query, and deadlock.
+    with closing(rows):
+        yield BYTE_ORDER_MARK
+        yield from csv_chunks(header, rows)

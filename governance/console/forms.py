@@ -4,13 +4,14 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest, QueryDict
 
-from tenants.errors import Problem
+from tenants.errors import Problem, invalid
 from tenants.money import MAX_USD, plain
 
 # A lone comma, as in 1,200, is a decimal comma to half the world, so it does not count.
@@ -22,9 +23,15 @@ def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
+def require_valid(form: forms.BaseForm) -> None:
+    """For a download, which has no page on which to show the form's errors."""
+    if not form.is_valid():
+        raise invalid({name: " ".join(map(str, errors)) for name, errors in form.errors.items()})
+
+
 @contextmanager
-def problems_on(form: forms.BaseForm) -> Iterator[None]:
-    """Show a service's Problem on the form, beside the fields that it names, and carry on after the block."""
+def problems_on(form: forms.BaseForm, field: str = "") -> Iterator[None]:
+    """Show a service's Problem on the form, beside `field` or those that it names, and carry on after the block."""
     try:
         yield
     except Problem as problem:
@@ -32,7 +39,7 @@ def problems_on(form: forms.BaseForm) -> Iterator[None]:
             raise
         if problem.code == "conflict" and isinstance(form, VersionedForm):
             form.catch_up()
-        named = problem.code.removeprefix("unknown_")
+        named = field or problem.code.removeprefix("unknown_")
         for name, text in (problem.extra.get("errors") or {named: problem.detail}).items():
             shown = name in form.fields and not form[name].is_hidden
             form.add_error(name if shown else None, text)
@@ -67,6 +74,24 @@ class Search(forms.CharField):
         super().__init__(label="Search", required=False, max_length=200, widget=widget)
 
 
+def name_field(label: str) -> forms.CharField:
+    return forms.CharField(label=label, required=False, max_length=200)
+
+
+def note_field(label: str, help_text: str = "") -> forms.CharField:
+    return forms.CharField(label=f"{label} (optional)", required=False, max_length=1000, help_text=help_text)
+
+
+def parse_percents(text: str) -> list[int]:
+    """Raises ValueError with a sentence."""
+    if found := re.search(r"\d+,\d\b", text):
+        raise ValueError(f"“{found[0]}” could be one percentage or two. Put a space after the comma, as in 80, 100.")
+    words = [re.sub(r"\.0{1,2}$", "", word) for word in re.findall(r"[^\s,;%]+", text)]
+    if not all(word.isdecimal() and len(word) <= 4 and 1 <= int(word) <= 1000 for word in words):
+        raise ValueError("Enter whole percentages from 1 to 1000, such as 80, 100.")
+    return [int(word) for word in words]
+
+
 class VersionedForm(forms.Form):
     """Pass `version` on to the service, which refuses the change if the row has moved on since."""
 
@@ -89,6 +114,15 @@ def version_of(*state: object) -> int:
     return zlib.crc32(repr(state).encode())
 
 
+class Moment(forms.DateTimeField):
+    def to_python(self, value: Any) -> datetime | None:
+        """In UTC, since PostgreSQL takes fewer offsets than Python does."""
+        moment = super().to_python(value)
+        if moment and not 1970 <= moment.year <= 9000:
+            raise forms.ValidationError("Enter a time from 1970 to 9000.")
+        return moment and moment.astimezone(UTC)
+
+
 def moment_field(label: str, help_text: str = "") -> forms.DateTimeField:
     widget = forms.DateTimeInput(attrs={"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
-    return forms.DateTimeField(label=f"{label} (UTC)", required=False, widget=widget, help_text=help_text)
+    return Moment(label=f"{label} (UTC)", required=False, widget=widget, help_text=help_text)

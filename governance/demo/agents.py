@@ -15,6 +15,7 @@ CURTAIN_S = 4  # Time for the newcomer to open the link.
 STEADY_AGENTS = 3
 RUSH_AGENTS = 8
 TROUBLE_EVERY_S = 240
+BRISK = cast.RESEARCH._replace(seconds=(4, 5))  # The story keeps to the quick end of what is normal.
 Json = dict[str, Any]
 
 
@@ -49,9 +50,9 @@ class Backend:
         for _ in range(RUSH_AGENTS):
             self._spawn(self._rush())
         while True:
-            self._spawn(self._run("kestrel", cast.RESEARCH, scripts.runaway(cast.RESEARCH, self._dice, honest_steps=1)))
-            too_big = scripts.honest(cast.RESEARCH, self._dice, 12)
-            self._spawn(self._run("tidewater", cast.RESEARCH, too_big, limits={"max_usd": "0.10"}))
+            self._spawn(self._run("kestrel", cast.RESEARCH, scripts.runaway(BRISK, self._dice, honest_steps=1)))
+            too_big = scripts.honest(BRISK, self._dice, 12)
+            self._spawn(self._run("tidewater", cast.RESEARCH, too_big, limits={"max_usd": "0.06"}))
             await asyncio.sleep(TROUBLE_EVERY_S)
 
     async def _rush(self) -> None:
@@ -60,7 +61,7 @@ class Backend:
             tenant = await self._call("GET", f"tenants/{cast.CROSSING}")
             if float(tenant["today"]["spent_usd"]) >= 0.8 * float(tenant["daily_limit_usd"] or 0):
                 return
-            await self._run(cast.CROSSING, cast.RESEARCH, scripts.honest(cast.RESEARCH, self._dice, 5))
+            await self._run(cast.CROSSING, cast.RESEARCH, scripts.honest(BRISK, self._dice, 5))
 
     async def _claim_resumed(self) -> None:
         agents = {agent.feature: agent for agent in cast.AGENTS}

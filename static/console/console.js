@@ -9,16 +9,15 @@ function labelCells() {
   }
 }
 
-// Fractions of a cent hang in the margin, so that $0.9736 lines up with $18.38.
+// An amount with fewer places than its column's longest gets unseen digits, so that $18.38 lines up with $0.9736.
 function alignAmounts() {
-  for (const { firstChild: text } of document.querySelectorAll("td.num")) {
-    const found = text?.data?.match(/^(\s*-?\$[\d,]+\.\d\d)\d\d?\s*$/);
-    if (found && !(text.nextSibling instanceof Text)) {
-      const className = found[1].endsWith("$0.00") ? "fine" : "fine muted";
-      const fine = Object.assign(document.createElement("span"), { className });
-      fine.append(text.splitText(found[1].length));
-      text.after(fine);
-    }
+  for (const table of document.querySelectorAll("table")) {
+    const amounts = [...table.querySelectorAll("td.num:not([data-pad])")]
+      .map((cell) => [cell, cell.textContent.match(/\$[\d,]+\.(\d{2,4})\s*$/)?.[1].length])
+      .filter(([, places]) => places);
+    const most = [];
+    for (const [cell, places] of amounts) most[cell.cellIndex] = Math.max(most[cell.cellIndex] ?? 0, places);
+    for (const [cell, places] of amounts) cell.dataset.pad = "0".repeat(most[cell.cellIndex] - places);
   }
 }
 
@@ -75,3 +74,18 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 for (const failure of ["htmx:sendError", "htmx:responseError", "htmx:timeout"]) {
   document.addEventListener(failure, () => (document.getElementById("offline").hidden = false));
 }
+
+// A refresh waits while the tab is hidden, or while text in it is selected for copying.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const selection = getSelection();
+  const selecting = !selection.isCollapsed && event.target.contains(selection.anchorNode);
+  if (event.target.matches(".live") && (document.hidden || selecting)) event.preventDefault();
+});
+
+// htmx hands the focus back by id. Whatever has none gets it back by its place.
+const focusable = () => [...document.querySelectorAll("main :is(a, button)")];
+let place = -1;
+document.addEventListener("htmx:beforeSwap", () => (place = focusable().indexOf(document.activeElement)));
+document.addEventListener("htmx:afterSwap", () => {
+  if (place >= 0 && document.activeElement === document.body) focusable()[place]?.focus({ preventScroll: true });
+});

@@ -101,7 +101,7 @@ def test_odd_queries_never_break_a_page(samples, admin):
     names = ("after", "q", "sort", "scope", "name", "tenant", "since", "of", "timezone")
     for route, view in routes():
         if "GET" in view.roles:
-            for odd in ("\0", "9" * 40, "²'%é"):
+            for odd in ("\0", "9" * 40, "²'%é", "2026-06-01T00:00+23:00"):
                 assert admin.get(filled(route, samples), dict.fromkeys(names, odd)).status_code < 500, (route, odd)
 
 

@@ -1,8 +1,13 @@
 import csv
 import io
 import json
+from itertools import islice
 
-from tenants import audit, services
+from django.db import connection
+
+from governance.console.downloads import csv_response
+from tenants import audit, services, spreadsheets
+from tenants.models import AuditEntry
 from tests.console.pages import text_of
 from tests.support.ledger import at
 
@@ -34,3 +39,21 @@ def test_the_export_is_streamed_filtered_and_holds_no_formula(viewer):
     [row] = csv.DictReader(io.StringIO(b"".join(response.streaming_content).decode("utf-8-sig")))
     assert (row["target"], row["reason"], json.loads(row["after"])) == ("é", "'=1+1", {"name": "x"})
     assert viewer.get("/audit.csv?until=never").status_code == 400
+
+
+def test_an_abandoned_export_closes_its_cursor_at_once(db, monkeypatch):
+    def open_cursors():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT count(*) FROM pg_cursors")
+            return cursor.fetchone()[0]
+
+    monkeypatch.setattr(spreadsheets, "ROWS_PER_CHUNK", 1)
+    for number in range(3):
+        audit.record(actor="ada", action="test", target=str(number))
+    rows = (row for row in AuditEntry.objects.values_list("target").iterator())
+    response = csv_response("audit.csv", ["target"], rows)
+    assert list(islice(response, 3))[-1] == b"0\r\n"
+    assert open_cursors() == 1
+    monkeypatch.setattr(connection, "close_if_unusable_or_obsolete", lambda: None)  # Which would end this test's data.
+    response.close()
+    assert open_cursors() == 0

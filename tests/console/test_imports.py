@@ -128,3 +128,10 @@ def test_a_date_is_read_only_where_it_has_one_meaning():
 
 def test_a_row_of_totals_does_not_become_a_tenant(admin):
     assert "looks like a row of totals" in text_of(upload(admin, "slug,limit\na,1\nb,2\nTotal,3\n"))
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [("a;12 50;80", "not an amount"), ("a;12;82,5", "could be one percentage or two")]
+)
+def test_a_gap_or_a_comma_inside_a_number_is_not_guessed_at(admin, row, cause):
+    assert cause in text_of(upload(admin, f"slug;limit;alert_percents\n{row}\n"))

@@ -61,3 +61,8 @@ def test_a_quiet_supervisor_is_called_out(viewer, clock):
     assert "The supervisor is not running" not in text_of(viewer.get("/"))
     clock.advance(31)
     assert "The supervisor is not running" in text_of(viewer.get("/"))
+
+
+def test_an_alert_names_its_tenant_once(viewer, api):
+    api.tenant(limit="1", name="Acme Ltd").spend("0.9")
+    assert "Acme Ltd reached 80% of its daily limit" in text_of(viewer.get("/"))

@@ -23,7 +23,8 @@ def test_a_limit_of_zero_is_full_and_no_limit_has_no_meter():
 
 def test_figures_read_well_from_small_to_large():
     assert [console.money(text) for text in ("0.0004", "0", "12000", None)] == ["$0.0004", "$0.00", "$12,000.00", "–"]
-    assert [console.duration(s) for s in (0.25, 59.6, 3605, 7500)] == ["0.2 s", "1 min", "1 h", "2 h 5 min"]
+    durations = [console.duration(s).replace("\N{NO-BREAK SPACE}", "~") for s in (0.25, 59.6, 3605, 7500)]
+    assert durations == ["0.2~s", "1~min", "1~h", "2~h 5~min"]
 
 
 def test_a_time_names_its_zone():

@@ -94,7 +94,7 @@ def test_only_ticked_or_filtered_runs_are_discarded(operator, api):
     opened(operator, "stop_reason=run_budget&tenant=other")("discard")
     assert [each.run["state"] for each in (one, two, other, kept)] == ["discarded"] * 3 + ["stopped"]
     for query in ("", "tenant=acme", "stop_reason=mistyped"):
-        assert operator.post(f"/recovery/decide?{query}", {"action": "discard"}).url == "/recovery"
+        assert operator.post(f"/recovery/decide?{query}", {"action": "discard"}).url.partition("?")[0] == "/recovery"
     assert kept.run["state"] == "stopped"
 
 
@@ -124,3 +124,10 @@ def test_a_bulk_decision_reports_what_it_could_not_do(operator, api):
     text = text_of(send("resume", **{BUDGET: "2"}))
     assert all(part in text for part in ("1 run resumed", "1 run could not be resumed", "decided first on 1 run"))
     assert fits.run["state"] == "resumable"
+
+
+def test_a_decision_leads_back_to_the_same_tenants_runs(operator, api):
+    agent = over_budget(api.agent(max_usd="1"))
+    assert 'href="/recovery?tenant=acme"' in operator.get("/tenants/acme").text
+    assert f"/recovery/decide?tenant=acme&amp;run={agent.id}" in operator.get("/recovery?tenant=acme").text
+    assert opened(operator, f"tenant=acme&run={agent.id}")("discard").redirect_chain == [("/recovery?tenant=acme", 302)]

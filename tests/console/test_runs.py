@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from governance.console.runs import views
+from governance.ledger.models import Hold
 from tests.console.pages import text_of
 from tests.support.ledger import at
 
@@ -110,3 +111,14 @@ def test_stopping_a_run_that_has_just_finished_says_so(operator, api):
     agent = api.agent()
     agent.ok("POST", f"{agent.path}/finish")
     assert "is finished" in text_of(operator.post(f"{agent.path}/stop", {"note": ""}))
+
+
+def test_the_rate_chart_leaves_out_tokens_that_nobody_reported(viewer, api, clock):
+    api.ok("POST", "/prices", {"model": "m", "input_per_mtok": "1", "output_per_mtok": "1"})
+    agent = api.agent()
+    known, lost = agent.reserve(model="m", input_tokens=1000), agent.reserve(model="m", input_tokens=90_000)
+    clock.advance(10)
+    agent.settle(known, usage={"input_tokens": 900, "output_tokens": 100})
+    Hold.objects.filter(id=lost["id"]).update(ended_at=at("2026-06-01T12:00:10Z"), input_tokens=90_000, unreported=True)
+    Hold.objects.filter(id=known["id"]).update(estimated=True)
+    assert "Tokens a second. Highest: 100, over 10 s." in viewer.get(agent.path).text

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from flags.models import Switch
@@ -79,3 +81,18 @@ def test_an_open_page_learns_of_a_switch(viewer, api):
     api.switch("feature/default")
     api.switch("global")
     assert "engaged for everything, and 1 more" in text_of(viewer.get("/banner?seen=0"))
+
+
+def test_another_name_for_a_model_leads_to_the_same_switch(operator, busy):
+    query = "?scope=model&name=house-2026-01-01"
+    assert "Stop model house? Runs calling it1" in text_of(operator.get(f"/switches{query}"))
+    operator.post(f"/switches{query}", {"reason": "First"})
+    assert "Their reason stands" in text_of(operator.post(f"/switches{query}", {"reason": "Second"}, follow=True))
+    assert list(Switch.objects.values_list("name", "reason")) == [("house", "First")]
+    assert "The switch was lifted" in text_of(lift(operator, query))
+
+
+def test_a_features_page_offers_its_switch_and_then_shows_it(operator, busy, api):
+    assert 'href="/switches?scope=feature&amp;name=agent"' in operator.get("/features/agent").text
+    api.switch("feature/agent", reason="A loop")
+    assert re.search("stopped this feature .*: A loop Lift the switch", text_of(operator.get("/features/agent")))

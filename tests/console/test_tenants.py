@@ -107,7 +107,7 @@ def test_a_tenants_page_covers_thirty_days_its_runs_and_its_alerts(viewer, api, 
     page = text_of(viewer.get("/tenants/acme"))
     assert "Last 30 days · $10.00" in page
     assert "default1$8.00 80% mailer1$2.00 20%" in page
-    assert "Running ada" in page and "acme reached 80% of its daily limit" in page
+    assert "ada Running" in page and "acme reached 80% of its daily limit" in page
     assert viewer.get("/tenants/*").status_code == viewer.get("/tenants/acne").status_code == 404
 
 

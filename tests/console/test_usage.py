@@ -3,9 +3,11 @@ from decimal import Decimal
 import pytest
 
 from governance.console.usage import selectors
+from governance.ledger import ids
+from governance.ledger.models import Hold
 from governance.ledger.verification import verify
 from tests.console.pages import fields_of, text_of
-from tests.support.ledger import supervise
+from tests.support.ledger import at, supervise
 
 
 @pytest.fixture
@@ -84,3 +86,23 @@ def test_a_correction_changes_every_total_and_a_stale_one_is_refused_once(admin,
     assert "changed after you opened it" in text_of(refused)
     assert admin.post(expired, fields_of(refused)).status_code == 302
     assert (api.today()[0], verify().mismatches) == ("7.00", [])
+
+
+def test_a_days_last_charge_is_listed_even_after_its_tenant_has_moved_east(viewer, api, clock):
+    clock.set(at("2026-06-02T06:59Z"))
+    api.tenant(timezone="America/Los_Angeles").spend("1")
+    Hold.objects.update(id=ids.new_id(at("2026-06-02T06:59Z")))
+    day = "/usage/charges?from=2026-06-01&to=2026-06-01"
+    assert len(viewer.get(day).context["page"].rows) == 1
+    api.ok("PATCH", "/tenants/acme", {"timezone": "Asia/Tokyo"})
+    assert len(viewer.get(day).context["page"].rows) == 1
+
+
+def test_the_last_30_days_are_the_same_under_features_and_usage(viewer, api, clock):
+    clock.set(at("2026-05-03T03:00Z"))
+    acme = api.tenant(timezone="Asia/Tokyo")
+    acme.spend("7")
+    clock.set(at("2026-06-01T20:00Z"))
+    acme.spend("1")
+    assert viewer.get("/usage").context["total"]["spent_usd"] == 1
+    assert sum(row["spent_usd"] for row in viewer.get("/features").context["rows"]) == 1

@@ -7,6 +7,7 @@ from governance.alerts.models import Channel
 from governance.console.access import Request, allow
 from governance.console.alerts.forms import ChannelForm
 from governance.console.alerts.views import tabs
+from governance.console.confirming import confirmation
 from governance.console.forms import posted, problems_on
 from governance.console.paging import keyset
 
@@ -55,5 +56,4 @@ def remove(request: Request, channel_id: int) -> HttpResponse:
         messages.success(request, f"Removed {channel}.")
         return redirect(LIST)
     consequence = "It will get no more alerts, not even those still waiting to be sent. The alerts themselves are kept."
-    context = {"title": f"Remove {channel}?", "consequence": consequence, "button": "Remove channel", "back": LIST}
-    return render(request, "console/confirm.html", context)
+    return confirmation(request, f"Remove {channel}?", consequence, button="Remove channel", back=LIST)

@@ -7,9 +7,9 @@ from django.shortcuts import redirect, render
 from governance.alerts import selectors, services
 from governance.alerts.messages import details
 from governance.alerts.models import Channel, Delivery
-from governance.alerts.wording import summarize
 from governance.console.access import Request, allow
 from governance.console.alerts.forms import AlertQuery, Choice
+from governance.console.alerts.headlines import summarize
 from governance.console.paging import keyset
 from governance.console.templatetags.console import counted
 from tenants import heartbeats

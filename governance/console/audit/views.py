@@ -6,10 +6,9 @@ from django.shortcuts import render
 from governance.console.access import Request, allow
 from governance.console.changes import Change, changes
 from governance.console.downloads import csv_response
-from governance.console.forms import moment_field
+from governance.console.forms import moment_field, require_valid
 from governance.console.paging import keyset
 from governance.ledger.filters import AuditFilter
-from tenants.errors import invalid
 from tenants.models import AuditEntry
 
 COLUMNS = ("id", "at", "actor", "action", "target", "reason", "before", "after")
@@ -27,8 +26,7 @@ def index(request: Request) -> HttpResponse:
 @allow(get="viewer")
 def export(request: Request) -> StreamingHttpResponse:
     filters = _filters(request)
-    if not filters.is_valid():
-        raise invalid({name: " ".join(texts) for name, texts in filters.errors.items()})
+    require_valid(filters.form)
     entries = filters.qs.order_by("-id").values_list(*COLUMNS).iterator()
     rows = ([*plain, _json(before), _json(after)] for *plain, before, after in entries)
     return csv_response("audit.csv", COLUMNS, rows)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from governance.console.forms import Dollars, VersionedForm
+from governance.console.forms import Dollars, VersionedForm, note_field
 from governance.ledger.limits import FEATURE_FIELDS, RUN_LIMITS
 from governance.ledger.models import Feature
 
@@ -66,4 +66,4 @@ class CreateForm(LimitsForm):
 
 
 class EditForm(LimitsForm, VersionedForm):
-    reason = forms.CharField(label="Reason", required=False, max_length=1000, help_text="For the audit log.")
+    reason = note_field("Reason", "For the audit log.")

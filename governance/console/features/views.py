@@ -7,18 +7,19 @@ from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from flags.models import Switch
 from governance.console import charts
 from governance.console.access import Request, allow
 from governance.console.features.forms import AT_A_LIMIT, LABELS, CreateForm, EditForm
 from governance.console.forms import posted, problems_on
 from governance.console.paging import keyset
+from governance.console.usage.selectors import latest_day
 from governance.ledger import limits, recovery, reports
 from governance.ledger.features import create_feature, update_feature
 from governance.ledger.models import Feature, RunEvent
 from governance.supervisor.learning import MIN_RUNS
 from governance.supervisor.replay import Replay, replay
 from governance.supervisor.tuning import MEASURE_OF, Tuning, tuning
-from tenants import clock
 from tenants.money import ZERO
 
 SHOWN = 10
@@ -28,7 +29,7 @@ FORMATS: dict[str, charts.Format] = {"max_usd": charts.money, "deadline_s": char
 @allow(get="viewer")
 def features(request: Request) -> HttpResponse:
     page = keyset(request, Feature.objects.all(), key="pk")
-    month = reports.usage(first=clock.now().date() - timedelta(days=29), last=None, group_by=["feature"])
+    month = reports.usage(first=latest_day() - timedelta(days=29), last=None, group_by=["feature"])
     spent = {row["feature"]: row["spent_usd"] for row in month}
     waiting = dict(recovery.stopped_runs().values_list("feature_id").annotate(Count("id")))
     rows = [
@@ -49,6 +50,7 @@ def detail(request: Request, feature: str) -> HttpResponse:
     findings = RunEvent.objects.filter(run__in=observed, kind=RunEvent.Kind.WOULD_STOP).select_related("run")
     context = {
         "feature": found,
+        "switch": Switch.objects.filter(engaged=True, scope="feature", name=feature).first(),
         "tuning": tuned,
         "measures": [_measure(found, tuned, name) for name in MEASURE_OF],
         "at_a_limit": AT_A_LIMIT[found.on_limit],

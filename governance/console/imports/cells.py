@@ -7,7 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 
-DECORATION = re.compile(r"US\$|USD|[$\s'’]", re.IGNORECASE)
+# Between digits, a space or an apostrophe only ever sets off thousands: "12 50" is not 1250.
+DECORATION = re.compile(r"US\$|USD|\$|(?<!\d)[\s'’]|[\s'’](?!\d)|[\s'’](?=\d{3}(?!\d))", re.IGNORECASE)
 WHOLE = re.compile(r"(\d{1,15})(?:[.,]0{1,2})?|([1-9]\d{0,2}(?:([.,])\d{3})(?:\3\d{3}){0,3})")
 WITH_POINT = re.compile(r"(\d{0,20}|[1-9]\d{0,2}(,\d{2,3}){0,5},\d{3})(\.\d{0,30})?([eE][-+]?\d\d?)?")
 SWAP_MARKS = str.maketrans(".,", ",.")

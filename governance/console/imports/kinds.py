@@ -1,10 +1,10 @@
 """What can be imported: the columns of tenants and of prices, and the services that plan and save them."""
 
 import functools
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from governance.console.forms import parse_percents
 from governance.console.imports import cells
 from governance.console.prices.forms import parse_tiers
 from governance.pricing import services as pricing
@@ -38,10 +38,6 @@ def _zone(text: str) -> str:
     return _zones().get(text.casefold().replace(" ", "_"), text)
 
 
-def _percents(text: str) -> list[int]:
-    return [cells.whole_number(word) for word in re.findall(r"[^\s,;%]+", text)]
-
-
 def _plan_tenants(actor: str, rows: list[Values]) -> tuple[Outcomes, Callable[[], None]]:
     pairs = [(row.get("slug", ""), {name: value for name, value in row.items() if name != "slug"}) for row in rows]
     plan = imports.plan(actor=actor, rows=pairs)
@@ -66,7 +62,7 @@ TENANTS = Kind(
         "slug": str,
         "name": str,
         "timezone": _zone,
-        "alert_percents": _percents,
+        "alert_percents": parse_percents,
         "runs_per_user_per_minute": cells.whole_number,
     },
     aliases={"tenant": "slug", "daily limit": "daily_limit_usd", "limit": "daily_limit_usd", "zone": "timezone"},

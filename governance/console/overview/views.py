@@ -6,9 +6,9 @@ from django.shortcuts import render
 
 from governance.alerts.models import Channel
 from governance.alerts.selectors import open_alerts
-from governance.alerts.wording import summarize
 from governance.console import charts
 from governance.console.access import Request, allow
+from governance.console.alerts.headlines import summarize
 from governance.console.overview import selectors
 from governance.console.overview.selectors import SHOWN
 from governance.console.overview.trial import start_trial

@@ -16,6 +16,7 @@ from governance.pricing.catalog import Catalog
 from governance.pricing.models import Price
 from tenants import clock
 
+COMMON_PROVIDERS = ("anthropic", "openai")
 UNPRICED_CHECKED = 100
 UNPRICED_SHOWN = 8
 HISTORY_SHOWN = 100
@@ -28,7 +29,8 @@ def index(request: Request) -> HttpResponse:
     # Of well over a thousand rows, those that matter come first.
     lately = usage_rows(first=clock.now().date() - timedelta(days=30), last=None, by_tenant=False)
     used = Q(model__in=lately.values("model"), provider__in=lately.values("provider"))
-    prices = prices.annotate(used=used).order_by("-source", "-used", "-from_maker", "model", "provider")
+    prices = prices.annotate(used=used, common=Q(provider__in=COMMON_PROVIDERS))
+    prices = prices.order_by("-source", "-used", "-common", "-from_maker", "model", "provider")
     page = by_position(request, lambda start, end: prices[start:end])
     return render(request, "console/prices/index.html", {"form": form, "page": page, "unpriced": _still_unpriced()})
 

@@ -12,6 +12,7 @@ from django.db.models.functions import Cast
 from django.http import QueryDict
 
 from governance.console.features.forms import LABELS, limit_field
+from governance.console.forms import Moment, note_field
 from governance.ledger.limits import RUN_LIMITS
 from governance.ledger.models import Run
 from governance.ledger.transitions import RATE_REASONS
@@ -47,17 +48,17 @@ class Group:
 class DecisionForm(forms.Form):
     action = forms.ChoiceField(choices=[("resume", ""), ("discard", "")], error_messages={"required": "Choose one."})
     # What the page showed. A run that stops later, or again, is not part of this decision.
-    seen_until = forms.DateTimeField(widget=forms.HiddenInput)
+    seen_until = Moment(widget=forms.HiddenInput)
     seen_runs = forms.IntegerField(widget=forms.HiddenInput, min_value=0)
     model = forms.CharField(
-        label="Go on with another model", required=False, max_length=200, help_text="Optional. It must have a price."
+        label="Go on with another model (optional)", required=False, max_length=200, help_text="It must have a price."
     )
     false_positive = forms.BooleanField(
         label="This was a false positive",
         required=False,
         help_text="Exempts it from the rate rules, and teaches the supervisor that such a rate is honest.",
     )
-    note = forms.CharField(label="Note", required=False, max_length=1000, help_text="For the trace and the audit log.")
+    note = note_field("Note", "For the trace and the audit log.")
 
     def __init__(self, data: QueryDict | None, runs: QuerySet[Run]) -> None:
         self.groups = _groups(runs)

@@ -1,4 +1,5 @@
 from typing import Any
+from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib import messages
@@ -32,18 +33,19 @@ def waiting(request: Request) -> HttpResponse:
         {"reason": reason, "total": total, "rows": [row for row in shown if row[0].stop_reason == reason]}
         for reason, total in totals.items()
     ]
-    return render(request, "console/recovery/recovery.html", {"form": form, "groups": groups, "page": page})
+    context = {"form": form, "groups": groups, "page": page, "kept": _kept_filters(request)}
+    return render(request, "console/recovery/recovery.html", context)
 
 
 @allow(get="operator", post="operator")
 def decide(request: Request) -> HttpResponse:
     """For the runs named by `run`, or else for every one that the filters match."""
-    named = _named(request)
+    named, back = _named(request), _list_url(request)
     if not (named or request.GET.get("stop_reason")):
         messages.warning(request, "Tick the runs to decide on.")
-        return redirect("/recovery")
+        return redirect(back)
     runs = Run.objects.filter(id__in=named) if named else StoppedRunsForm(request.GET).narrow(stopped_runs())
-    back = f"/runs/{named[0]}" if named and "to_run" in request.GET else "/recovery"
+    back = f"/runs/{named[0]}" if named and "to_run" in request.GET else back
     form = DecisionForm(posted(request), runs)
     if form.is_valid():
         with problems_on(form):
@@ -62,6 +64,15 @@ def _named(request: Request) -> list[UUID]:
         return [UUID(text) for text in request.GET.getlist("run")]
     except ValueError:
         raise Problem("not_found", "That is not a run's id. Choose the runs again under Recovery.") from None
+
+
+def _kept_filters(request: Request) -> dict[str, str]:
+    """Someone who is working through one tenant's runs comes back to them after each decision."""
+    return {name: value for name in ("tenant", "feature", "user", "switch") if (value := request.GET.get(name))}
+
+
+def _list_url(request: Request) -> str:
+    return f"/recovery?{urlencode(_kept_filters(request))}".rstrip("?")
 
 
 def _newest_of_each(runs: QuerySet[Run], reasons: list[Any]) -> list[Run]:

@@ -1,14 +1,11 @@
 from django import forms
 from django.db.models import QuerySet
 
+from governance.console.forms import name_field, note_field
 from governance.ledger.filters import RunFilter
 from governance.ledger.models import Run
 
 REASONS = [("", "Any"), *((code, label.capitalize()) for code, label in Run.StopReason.choices)]
-
-
-def name_field(label: str) -> forms.CharField:
-    return forms.CharField(label=label, required=False, max_length=200)
 
 
 class StoppedRunsForm(forms.Form):
@@ -30,4 +27,4 @@ class RunsForm(StoppedRunsForm):
 
 
 class StopForm(forms.Form):
-    note = forms.CharField(label="Note", required=False, max_length=1000, help_text="For the trace and the audit log.")
+    note = note_field("Note", "For the trace and the audit log.")

@@ -1,11 +1,11 @@
 """A run over time: its charts, and one page of its trace. Only that page's rows are loaded whole."""
 
-from datetime import datetime
-from decimal import Decimal
+from datetime import datetime, timedelta
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any, NamedTuple
-from uuid import UUID
 
+from django.db import connection
 from django.http import HttpRequest
 from django.utils.safestring import SafeString
 
@@ -21,16 +21,23 @@ MIN_SLICE_S = 2
 START, HOLD, CORRECTION, EVENT = range(4)
 
 
+# Plain floats and text: making a datetime, a Decimal and a UUID for each of thousands of calls would take far longer.
+_CALLS = """
+SELECT id::text, generation, extract(epoch FROM created_at - %(origin)s)::float8,
+    extract(epoch FROM ended_at - %(origin)s)::float8, coalesce(cost_usd, 0)::float8,
+    CASE WHEN unreported THEN 0 ELSE coalesce(input_tokens, 0) + coalesce(output_tokens, 0) END, tool IS NULL
+FROM ledger_hold WHERE run_id = %(run)s ORDER BY created_at, ledger_hold.id
+"""
+
+
 class Call(NamedTuple):
-    id: UUID
+    id: str
     generation: int
-    created_at: datetime
-    ended_at: datetime | None
-    cost_usd: Decimal | None
-    input_tokens: int | None
-    output_tokens: int | None
-    unreported: bool | None
-    tool: str | None
+    start_s: float  # Since the run started.
+    end_s: float | None
+    usd: float
+    tokens: int  # As the rate rules count them.
+    is_step: bool
 
 
 class Line(NamedTuple):
@@ -47,11 +54,13 @@ class Line(NamedTuple):
 class Timeline:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.calls = [Call(*row) for row in run.holds.order_by("created_at", "id").values_list(*Call._fields)]
+        with connection.cursor() as cursor:
+            cursor.execute(_CALLS, {"origin": run.started_at, "run": run.id})
+            self.calls = list(map(Call._make, cursor.fetchall()))
         self._ended = self._in_running_time()
 
     def cost_chart(self, applying: Limits) -> SafeString:
-        totals = accumulate(float(call.cost_usd or 0) for _, _, call in self._ended)
+        totals = accumulate(call.usd for _, _, call in self._ended)
         points = [(end, total) for (_, end, _), total in zip(self._ended, totals, strict=True)]
         return charts.line("Cumulative cost", points, limit=applying.max_usd, limit_name="Budget")
 
@@ -61,33 +70,36 @@ class Timeline:
         count = max(min(RATE_SLICES, int(span_s / MIN_SLICE_S)), 1)
         width, tokens = span_s / count, [0.0] * count
         for start, end, call in self._ended:
-            used = 0 if call.unreported else (call.input_tokens or 0) + (call.output_tokens or 0)
-            start = min(start, end - 0.001)
-            for index in range(max(int(start / width), 0), min(int(end / width) + 1, count)):
-                tokens[index] += used * (min(end, (index + 1) * width) - max(start, index * width)) / (end - start)
+            first, last = max(int(start / width), 0), min(int(end / width), count - 1)
+            if first >= last:
+                tokens[max(last, 0)] += call.tokens
+                continue
+            for index in range(first, last + 1):
+                tokens[index] += (
+                    call.tokens * (min(end, (index + 1) * width) - max(start, index * width)) / (end - start)
+                )
         points = [(index * width, max(used, 0) / width) for index, used in enumerate([*tokens, tokens[-1]])]
         threshold = self._threshold(applying)
         return charts.line("Tokens a second", points, limit=threshold, limit_name="Threshold", show=charts.count)
 
     def trace(self, request: HttpRequest) -> Page[Line]:
         """Newest first."""
-        fixes = Correction.objects.filter(hold__run=self.run)
-        steps = accumulate(int(call.tool is None) for call in self.calls)
-        places: list[tuple[datetime, int, Any, int | None]] = [(self.run.started_at, START, None, None)]
-        places += [(call.created_at, HOLD, call.id, step) for call, step in zip(self.calls, steps, strict=True)]
-        places += [(at, CORRECTION, pk, None) for at, pk in fixes.values_list("at", "id")]
-        places += [(at, EVENT, pk, None) for at, pk in self.run.events.values_list("at", "id")]
+        origin, steps = self.run.started_at, accumulate(int(call.is_step) for call in self.calls)
+        places: list[tuple[float, int, Any, int | None]] = [(0, START, None, None)]
+        places += [(call.start_s, HOLD, call.id, step) for call, step in zip(self.calls, steps, strict=True)]
+        for source, others in ((CORRECTION, Correction.objects.filter(hold__run=self.run)), (EVENT, self.run.events)):
+            places += [((at - origin).total_seconds(), source, pk, None) for at, pk in others.values_list("at", "id")]
         places.sort(reverse=True)
         page = by_position(request, lambda start, end: places[start:end])
-        rows: dict[int, dict[Any, Any]] = {
-            source: model._default_manager.in_bulk([pk for _, each, pk, _ in page.rows if each == source])
+        rows: dict[tuple[int, str], Any] = {
+            (source, str(row.pk)): row
             for source, model in ((HOLD, Hold), (CORRECTION, Correction), (EVENT, RunEvent))
+            for row in model._default_manager.filter(pk__in=[pk for _, each, pk, _ in page.rows if each == source])
         }
-        rows[START], names = {None: self.run}, {START: "start", HOLD: "hold", CORRECTION: "correction"}
-        lines = [
-            Line(at, names.get(source) or rows[source][pk].kind, rows[source][pk], step)
-            for at, source, pk, step in page.rows
-        ]
+        names, lines = {START: "start", HOLD: "hold", CORRECTION: "correction"}, []
+        for at_s, source, pk, step in page.rows:
+            row: Any = self.run if source == START else rows[source, str(pk)]
+            lines.append(Line(origin + timedelta(seconds=at_s), names.get(source) or row.kind, row, step))
         return Page(lines, page.first_url, page.next_url)
 
     def _threshold(self, applying: Limits) -> float | None:
@@ -98,12 +110,11 @@ class Timeline:
 
     def _in_running_time(self) -> list[tuple[float, float, Call]]:
         """The ended calls as (start, end, call), in order of end, without the waits for a decision."""
-        ended, generation, origin, latest = [], 1, self.run.started_at, self.run.started_at
+        ended, generation, waited_s, latest_s = [], 1, 0.0, 0.0
         for call in self.calls:
             if call.generation != generation:
-                generation, origin = call.generation, origin + (call.created_at - min(latest, call.created_at))
-            if call.ended_at:
-                latest = max(latest, call.ended_at)
-                start, end = ((moment - origin).total_seconds() for moment in (call.created_at, call.ended_at))
-                ended.append((start, end, call))
-        return sorted(ended, key=lambda each: each[1])
+                generation, waited_s = call.generation, waited_s + max(call.start_s - latest_s, 0)
+            if call.end_s is not None:
+                latest_s = max(latest_s, call.end_s)
+                ended.append((call.start_s - waited_s, call.end_s - waited_s, call))
+        return sorted(ended, key=itemgetter(1))

@@ -1,15 +1,13 @@
-from collections.abc import Iterator
-from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 
 from governance.console.access import Request, allow, has_role
-from governance.console.downloads import csv_response
+from governance.console.confirming import confirmation
+from governance.console.downloads import Rows, csv_response, saved_as
 from governance.console.forms import posted, problems_on
 from governance.console.paging import keyset
 from governance.console.recovery.forms import DecisionForm
@@ -20,7 +18,6 @@ from governance.ledger import limits
 from governance.ledger.batch import execute
 from governance.ledger.models import Checkpoint, Run
 from governance.ledger.runs import StopRun
-from tenants import clock
 
 EXPORTED = ("id", "tenant", "feature", "user", "state", "stop_reason", "steps", "tokens", "spent_usd", "held_usd")
 EXPORTED_TIMES = ("started_at", "stopped_at", "ended_at")
@@ -31,7 +28,7 @@ ROWS_PER_QUERY = 5000
 def runs(request: Request) -> HttpResponse:
     form = RunsForm(request.GET)
     page = keyset(request, form.narrow(Run.objects.defer("metadata")))
-    return render(request, "console/runs/runs.html", {"form": form, "page": page, "now": clock.now()})
+    return render(request, "console/runs/runs.html", {"form": form, "page": page})
 
 
 @allow(get="viewer")
@@ -63,8 +60,9 @@ def run(request: Request, run_id: UUID) -> HttpResponse:
 @allow(get="viewer")
 def checkpoint(request: Request, run_id: UUID) -> HttpResponse:
     saved = get_object_or_404(Checkpoint, run_id=run_id)
-    headers = {"Content-Disposition": content_disposition_header(True, f"checkpoint-{run_id}.json") or ""}
-    return HttpResponse(bytes(saved.data), content_type="application/json", headers=headers)
+    return HttpResponse(
+        bytes(saved.data), content_type="application/json", headers=saved_as(f"checkpoint-{run_id}.json")
+    )
 
 
 @allow(get="operator", post="operator")
@@ -80,11 +78,10 @@ def stop(request: Request, run_id: UUID) -> HttpResponse:
         f"This {found.feature_id} run of {found.tenant_id} loses its credential at once. "
         "Its partial work is kept, and you can resume it later."
     )
-    context = {"title": "Stop this run?", "consequence": consequence, "button": "Stop the run", "back": back}
-    return render(request, "console/confirm.html", {**context, "form": form})
+    return confirmation(request, "Stop this run?", consequence, button="Stop the run", back=back, form=form)
 
 
-def _newest_first(matching: QuerySet[Run], columns: tuple[str, ...]) -> Iterator[tuple[Any, ...]]:
+def _newest_first(matching: QuerySet[Run], columns: tuple[str, ...]) -> Rows:
     """A query at a time: a cursor would have PostgreSQL copy every row before the first was sent."""
     rest = rows = matching.order_by("-id").values_list(*columns)
     while chunk := list(rest[:ROWS_PER_QUERY]):

@@ -1,20 +1,18 @@
-from typing import Any
-
 from django import forms
 
 from flags.keys import DEFAULT_MESSAGE
-from flags.models import Switch
-from governance.console.forms import VersionedForm
+from governance.console.forms import VersionedForm, note_field, problems_on
+from governance.ledger.switching import target_name
 
 
 class TargetForm(forms.Form):
     scope = forms.ChoiceField(label="Kind", choices=[(kind, kind.title()) for kind in ("tenant", "feature", "model")])
     name = forms.CharField(max_length=200, widget=forms.TextInput(attrs={"autocomplete": "off"}))
 
-    def clean(self) -> dict[str, Any]:
-        if self.cleaned_data.get("scope") == Switch.Scope.MODEL and "name" in self.cleaned_data:
-            self.cleaned_data["name"] = self.cleaned_data["name"].lower()
-        return self.cleaned_data
+    def clean(self) -> None:
+        if not self.errors:
+            with problems_on(self, field="name"):
+                self.cleaned_data["name"] = target_name(**self.cleaned_data)
 
 
 class EngageForm(forms.Form):
@@ -33,4 +31,4 @@ class EngageForm(forms.Form):
 
 class LiftForm(VersionedForm):
     resume = forms.BooleanField(required=False, help_text="Otherwise they wait for a decision under Recovery.")
-    reason = forms.CharField(label="Note (optional)", max_length=1000, required=False)
+    reason = note_field("Note")

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Sum
 
 from governance.ledger import reports
-from governance.ledger.models import Feature, Hold, Run
-from governance.ledger.quotes import Unpriced, switch_names
-from governance.pricing.selectors import find_rates
+from governance.ledger.models import Hold, Run
+from governance.ledger.quotes import switch_names
 from tenants import clock
-from tenants.errors import unknown
-from tenants.models import GLOBAL, Tenant
+from tenants.models import GLOBAL
 from tenants.money import ZERO
 from tenants.services import get_scope
 
@@ -25,11 +23,9 @@ class Impact(NamedTuple):
 
 
 def impact(scope: str, name: str) -> Impact:
-    """Raises a Problem if nothing has that name."""
+    """`name` is as `switching.target_name` gives it."""
     if scope == "model":
         return _of_model(name)
-    if scope != "global" and not (Tenant if scope == "tenant" else Feature).objects.filter(slug=name).exists():
-        raise unknown(scope, name)
     only = {} if scope == "global" else {f"{scope}_id": name}
     in_flight = Hold.objects.filter(due_at__isnull=False, **only)
     held = in_flight.aggregate(calls=Count("id"), usd=Sum("amount_usd", default=ZERO))
@@ -43,8 +39,6 @@ def impact(scope: str, name: str) -> Impact:
 
 def _of_model(name: str) -> Impact:
     """A run is tied to no model, so this counts the runs that are calling it now."""
-    if find_rates(name) is None:
-        raise Unpriced(name)
 
     def covered(row: Mapping[str, Any]) -> bool:
         return name in switch_names(f"{row['provider'] or ''}/{row['model']}", None)

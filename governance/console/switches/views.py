@@ -14,7 +14,7 @@ from governance.console.switches.impact import impact
 from governance.console.templatetags.console import counted
 from governance.ledger import recovery, switching
 from tenants.editing import check_version
-from tenants.errors import Problem, invalid
+from tenants.errors import invalid
 
 
 @allow(get="viewer", post="operator")
@@ -33,11 +33,8 @@ def engage(request: Request) -> HttpResponse:
                 switching.flip(actor=request.user.email, scope=scope, name=name, engaged=True, **form.cleaned_data)
                 messages.success(request, f"Stopped {_described(scope, name)}. No new call is granted.")
                 return redirect("/switches")
-        try:
-            if not already:
-                context |= {"impact": impact(scope, name), "scope": scope, "described": _described(scope, name)}
-        except Problem as problem:
-            picker.add_error("name", problem.detail)
+        if not already:
+            context |= {"impact": impact(scope, name), "scope": scope, "described": _described(scope, name)}
     return render(request, "console/switches/engage.html", context)
 
 

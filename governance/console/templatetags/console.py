@@ -1,5 +1,6 @@
 """`{% load console %}`: how figures read, and the parts that pages are made of."""
 
+import re
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -19,6 +20,7 @@ register = template.Library()
 NOTHING = "–"
 WARN_PERCENT = 80
 UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+NUMBER_AND_UNIT = re.compile(r"(?<=\d) (?=(?:d|h|min|s)\b)")
 
 
 @register.filter
@@ -50,19 +52,25 @@ def words(code: str | None) -> str:
 
 
 @register.filter
+def unbroken(text: str) -> str:
+    """No line ends between a number and its unit."""
+    return NUMBER_AND_UNIT.sub("\N{NO-BREAK SPACE}", text)
+
+
+@register.filter
 def duration(seconds: float | None) -> str:
     """The two largest units: "2 h 5 min"."""
     if seconds is None:
         return NOTHING
     if seconds < 10:
-        return f"{round(seconds, 1):g} s"
+        return unbroken(f"{round(seconds, 1):g} s")
     left = round(seconds)
     parts: list[str] = []
     for unit, size in UNITS:
         if left >= size or parts:
             parts.append(f"{left // size} {unit}" if left >= size else "")
             left %= size
-    return " ".join(parts[:2]).strip()
+    return unbroken(" ".join(parts[:2]).strip())
 
 
 @register.filter

@@ -1,14 +1,13 @@
 """Forms for a tenant, and the fields that it shares with the ceiling."""
 
 import functools
-import re
 from typing import Any
 
 from django import forms
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from governance.console.forms import Dollars, Search, VersionedForm
+from governance.console.forms import Dollars, Search, VersionedForm, note_field, parse_percents
 from tenants.fields import zone_names
 from tenants.models import Scope
 
@@ -36,10 +35,10 @@ class Percents(forms.CharField):
         return ", ".join(map(str, value)) if isinstance(value, list) else value
 
     def clean(self, value: Any) -> list[int]:
-        words = re.findall(r"[^\s,;%]+", super().clean(value))
-        if not all(word.isdecimal() and 1 <= int(word) <= 1000 for word in words):
-            raise forms.ValidationError("Enter whole percentages from 1 to 1000, such as 80, 100.")
-        return [int(word) for word in words]
+        try:
+            return parse_percents(super().clean(value))
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return super().has_changed(self.prepare_value(initial), data)
@@ -82,7 +81,7 @@ class NewTenantForm(TenantForm):
 
 
 class ChangeForm(VersionedForm):
-    reason = forms.CharField(label="Reason (optional)", max_length=1000, required=False, help_text="For the audit log.")
+    reason = note_field("Reason", "For the audit log.")
 
 
 class EditTenantForm(TenantForm, ChangeForm):
@@ -91,7 +90,7 @@ class EditTenantForm(TenantForm, ChangeForm):
 
 class ExtraForm(forms.Form):
     usd = Dollars(label="Add for today")
-    note = forms.CharField(label="Reason (optional)", max_length=1000, required=False)
+    note = note_field("Reason")
 
 
 class ListForm(forms.Form):

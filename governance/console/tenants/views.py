@@ -8,9 +8,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from flags.models import Switch
-from governance.alerts import selectors, wording
+from governance.alerts import selectors
 from governance.console import charts
 from governance.console.access import Request, allow
+from governance.console.alerts.headlines import summarize
 from governance.console.forms import posted
 from governance.console.paging import by_position
 from governance.console.tenants.editing import add_extra, get_tenant
@@ -53,7 +54,7 @@ def detail(request: Request, slug: str) -> HttpResponse:
         "refused": RefusalTotal.objects.filter(scope=slug, date=today.date).aggregate(n=Sum("count", default=0))["n"],
         "waiting": recovery.stopped_runs().filter(tenant_id=slug).count(),
         "runs": Run.objects.filter(tenant_id=slug).order_by("-id")[:ROWS],
-        "alerts": [(alert, wording.summarize(alert)) for alert in selectors.alerts().filter(tenant_id=slug)[:ROWS]],
+        "alerts": [(alert, summarize(alert)) for alert in selectors.alerts().filter(tenant_id=slug)[:ROWS]],
     }
     return render(request, "console/tenants/detail.html", context | _month(tenant, today))
 

@@ -4,8 +4,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from governance.console.forms import Dollars
-from governance.console.runs.forms import name_field
+from governance.console.forms import Dollars, name_field
 from governance.ledger.reports import GROUPS
 
 DEFAULT_DAYS = 30

@@ -4,19 +4,22 @@ import math
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
-from django.db.models import Max, Min, QuerySet, Sum
+from django.db.models import Case, Max, Min, QuerySet, Sum, Value, When
 
 from governance.console.charts import Bar
 from governance.console.paging import PAGE_SIZE
 from governance.ledger import ids, reports
-from governance.ledger.models import DayTotal, Hold
-from tenants.models import GLOBAL
+from governance.ledger.models import DayTotal, Hold, UsageTotal
+from tenants import clock
+from tenants.models import GLOBAL, Tenant
 from tenants.money import ZERO
 
 MAX_BARS = 62
 # A billing date begins somewhere 14 hours before it does in UTC, and is over everywhere 12 hours after.
-EARLIEST_ZONE, LATEST_ZONE = timedelta(hours=14, minutes=1), timedelta(hours=12, minutes=1)
+EARLIEST_ZONE, LATEST_ZONE = "Etc/GMT-14", "Etc/GMT+12"
+CLOCK_SKEW = timedelta(minutes=1)  # Ids take their time from a node, and dates from the database.
 Row = dict[str, Any]
 
 
@@ -25,6 +28,13 @@ class Place(NamedTuple):
 
     tenants: int = 0
     rows: int = 0
+
+
+def latest_day() -> date:
+    """Today in UTC, or tomorrow once some tenant has spent on that date."""
+    today = clock.now().date()
+    latest: date = UsageTotal.objects.aggregate(latest=Max("date", default=today))["latest"]
+    return max(today, latest)
 
 
 def page_of(scope: Row, groups: list[str], at: Place) -> tuple[list[Row], Place | None]:
@@ -55,13 +65,23 @@ def charges(scope: Row, *, estimated: bool) -> QuerySet[Hold]:
     first, last = totals.aggregate(first=Min("date"), last=Max("date")).values()
     if first is None:
         return Hold.objects.none()
-    since, until = (datetime.combine(day, time(), UTC) for day in (first, last + timedelta(days=1)))
-    within = {"id__range": (ids.new_id(since - EARLIEST_ZONE), ids.new_id(until + LATEST_ZONE))}
+    within = {"id__range": (ids.new_id(_start(first, EARLIEST_ZONE) - CLOCK_SKEW), ids.new_id(_end(last) + CLOCK_SKEW))}
     kind, _, tool = scope["model"].partition(":")
     only = {"tenant_id": scope["tenant"], "feature_id": scope["feature"], "provider": scope["provider"]}
     only |= {"estimated": estimated, **({"tool": tool} if kind == "tool" else {"model": scope["model"]})}
     holds = Hold.objects.filter(date__range=(first, last), state__in=("settled", "expired"), **within)
     return holds.filter(**{name: value for name, value in only.items() if value})
+
+
+def _start(day: date, zone: str) -> datetime:
+    return datetime.combine(day, time(), ZoneInfo(zone)).astimezone(UTC)
+
+
+def _end(day: date) -> datetime:
+    """When the date was over for every tenant. One that has changed its zone since may have been anywhere."""
+    moved = When(pinned_until__gt=_start(day, EARLIEST_ZONE), then=Value(LATEST_ZONE))
+    zones = Tenant.objects.values_list(Case(moved, default="timezone"), flat=True).distinct()
+    return max(_start(day + timedelta(days=1), zone) for zone in zones or [LATEST_ZONE])
 
 
 def _dearest_tenants(scope: Row, skip: int) -> list[str]:

@@ -5,29 +5,27 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib import messages
-from django.db.models import Max
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from governance.console import charts
 from governance.console.access import Request, allow
 from governance.console.downloads import csv_response
-from governance.console.forms import posted, problems_on
+from governance.console.forms import posted, problems_on, require_valid
 from governance.console.paging import Page, keyset
 from governance.console.usage import selectors
 from governance.console.usage.forms import FILTERS, ChargesForm, CorrectionForm, UsageForm
 from governance.console.usage.selectors import Place, Row
 from governance.ledger import reports
 from governance.ledger.batch import execute
-from governance.ledger.models import Hold, UsageTotal
+from governance.ledger.models import Hold
 from governance.ledger.settling import Correct
-from tenants import clock
-from tenants.errors import Problem, invalid
+from tenants.errors import Problem
 
 
 @allow(get="viewer")
 def usage(request: Request) -> HttpResponse:
-    today = _latest_day()
+    today = selectors.latest_day()
     form = UsageForm(request.GET, today)
     context: dict[str, Any] = {"form": form, "periods": _periods(today)}
     if form.is_valid():
@@ -44,9 +42,8 @@ def usage(request: Request) -> HttpResponse:
 
 @allow(get="viewer")
 def export(request: Request) -> StreamingHttpResponse:
-    form = UsageForm(request.GET, _latest_day())
-    if not form.is_valid():
-        raise invalid({name: " ".join(map(str, errors)) for name, errors in form.errors.items()})
+    form = UsageForm(request.GET, selectors.latest_day())
+    require_valid(form)
     scope, groups = form.scope(), form.groups()
     rows = (row.values() for row in reports.usage(group_by=groups, **scope))
     return csv_response(f"usage-{scope['first']}-to-{scope['last']}.csv", [*groups, *reports.MEASURES], rows)
@@ -54,7 +51,7 @@ def export(request: Request) -> StreamingHttpResponse:
 
 @allow(get="viewer")
 def charges(request: Request) -> HttpResponse:
-    form, page = ChargesForm(request.GET, _latest_day()), None
+    form, page = ChargesForm(request.GET, selectors.latest_day()), None
     if form.is_valid():
         page = keyset(request, selectors.charges(form.scope(), estimated=bool(form.cleaned_data["estimated"])))
     return render(request, "console/usage/charges.html", {"form": form, "page": page})
@@ -73,13 +70,6 @@ def charge(request: Request, hold_id: UUID) -> HttpResponse:
         form.data = {**request.POST.dict(), "was_usd": hold.cost_usd}
     context = {"hold": hold, "form": form, "corrections": hold.corrections.order_by("-id")}
     return render(request, "console/usage/charge.html", context)
-
-
-def _latest_day() -> date:
-    """Today in UTC, or tomorrow once some tenant has spent on that date."""
-    today = clock.now().date()
-    latest: date = UsageTotal.objects.aggregate(latest=Max("date", default=today))["latest"]
-    return max(today, latest)
 
 
 def _periods(today: date) -> list[tuple[str, str, str]]:
