@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, sending a reply's head and body in one system call. Two cost a tenth of a reserve."""
+"""uvicorn's HTTP protocol, sending a reply's head and body in one system call where it would make two."""
 
 import asyncio
 from typing import Any, cast

@@ -29,7 +29,7 @@ class Batch:
         self.commands = commands
         self.books = Books(catalog)
         self.outcomes: list[Any] = [None] * len(commands)  # A result or a Problem for each command.
-        self.writes = any(command.writes and not command.dry_run for command in commands)
+        self.writes = any(command.needs_lock for command in commands)
 
     def decide(self) -> Generator[Step, list[bytes], None]:
         """Yields statements that load, and is sent what they return."""

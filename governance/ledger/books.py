@@ -32,6 +32,9 @@ from tenants import days
 from tenants.models import GLOBAL
 
 T = TypeVar("T")
+MAX_KNOWN_RUNS = 30_000
+# A run's tenant and feature never change, and knowing them spares two look-ups. It only steers what is loaded.
+_owners_by_run: dict[str, tuple[str, str]] = {}
 
 
 class NotLoaded(Exception):
@@ -72,9 +75,15 @@ class Books:
             self.wanted[statement].add(key)
 
     def want_run(self, run_id: str | None) -> None:
-        if run_id:
-            for statement in ("runs", "tenants_of_runs", "features_of_runs"):
-                self.wanted[statement].add(run_id)
+        if not run_id:
+            return
+        self.wanted["runs"].add(run_id)
+        if owners := _owners_by_run.get(run_id):
+            self.want("tenants", owners[0])
+            self.want("features", owners[1])
+        else:
+            self.wanted["tenants_of_runs"].add(run_id)
+            self.wanted["features_of_runs"].add(run_id)
 
     def open(self, head: Head) -> None:
         self.now, self.ceiling = head.now, head.ceiling
@@ -98,6 +107,9 @@ class Books:
                         self.holds_by_idempotency[row.idempotency_id] = row
                 case RunState():
                     row = self.runs.setdefault(row.id, row)
+                    if len(_owners_by_run) >= MAX_KNOWN_RUNS:
+                        _owners_by_run.clear()
+                    _owners_by_run[row.id] = (row.tenant_id, row.feature_id)
                     if row.idempotency_id:
                         self.runs_by_idempotency[row.idempotency_id] = row
                     if row.agent_key_id and not row.ended_at:

@@ -20,6 +20,10 @@ class Command(Struct, Generic[Result], kw_only=True):
     in_doubt: bool = False  # An earlier try may have been committed.
     abandoned: bool = False  # The caller has been told 503.
 
+    @property
+    def needs_lock(self) -> bool:
+        return self.writes and not self.dry_run
+
     def prefetch(self, books: Books) -> None:
         """Name what `apply` will read, to spare a round trip under the lock."""
         if self.bearer:

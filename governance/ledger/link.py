@@ -1,6 +1,6 @@
 """The writer's own connection: several prepared statements to a round trip.
 
-It talks to psycopg's libpq layer, since a cursor's own work would be a fifth of a lone reserve, under the lock.
+It talks to psycopg's libpq layer, since a cursor adds some 60 µs to each round trip, while the lock is held.
 """
 
 import asyncio
@@ -59,9 +59,12 @@ class Link:
             raise
         return link
 
-    async def run(self, batch: Batch) -> None:
+    async def lock(self) -> None:
+        await self._send(_BEGIN)
+
+    async def run(self, batch: Batch, *, locked: bool) -> None:
         """Returns once the batch has been committed."""
-        before = _BEGIN if batch.writes else []
+        before = _BEGIN if batch.writes and not locked else []
         deciding = batch.decide()
         step = next(deciding)
         try:

@@ -71,18 +71,28 @@ class Writer:
 
     async def _drain(self) -> None:
         try:
+            under_load = len(self.waiting) > 1
             while self.waiting:
-                await self._commit([self.waiting.popleft() for _ in range(min(len(self.waiting), MAX_BATCH))])
+                await self._commit(self._take(MAX_BATCH), under_load=under_load)
+                under_load = True
         finally:
             self._task = None
 
-    async def _commit(self, tickets: list[Ticket]) -> None:
+    def _take(self, most: int) -> list[Ticket]:
+        return [self.waiting.popleft() for _ in range(min(len(self.waiting), most))]
+
+    async def _commit(self, tickets: list[Ticket], *, under_load: bool = False) -> None:
         if self._link is None and not await self._connect(tickets):
             return
         assert self._link
         try:
+            # Under load another process has the lock, and what arrives during that wait can join this batch.
+            locked = under_load and any(ticket.command.needs_lock for ticket in tickets)
+            if locked:
+                await self._link.lock()
+                tickets += self._take(MAX_BATCH - len(tickets))
             batch = Batch([ticket.command for ticket in tickets], self._catalog)
-            await self._link.run(batch)
+            await self._link.run(batch, locked=locked)
         except Exception as error:
             lost = self._link.lost
             await self._disconnect()
