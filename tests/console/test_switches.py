@@ -95,4 +95,4 @@ def test_another_name_for_a_model_leads_to_the_same_switch(operator, busy):
 def test_a_features_page_offers_its_switch_and_then_shows_it(operator, busy, api):
     assert 'href="/switches?scope=feature&amp;name=agent"' in operator.get("/features/agent").text
     api.switch("feature/agent", reason="A loop")
-    assert re.search("stopped this feature .*: A loop Lift the switch", text_of(operator.get("/features/agent")))
+    assert re.search("stopped this feature .*: “A loop” Lift the switch", text_of(operator.get("/features/agent")))

@@ -46,9 +46,13 @@ class ChannelForm(forms.Form):
         widget=forms.TextInput({"autocomplete": "off", "spellcheck": "false", "autocapitalize": "none"}),
     )
     name = forms.CharField(
-        required=False, max_length=100, help_text="Such as #on-call. Only the host of a URL is shown again."
+        label="Name (optional)",
+        required=False,
+        max_length=100,
+        help_text="Such as #on-call. Only the host of a URL is shown again.",
     )
     tenant = forms.CharField(
+        label="Tenant (optional)",
         required=False,
         empty_value=None,
         max_length=64,

@@ -51,7 +51,7 @@ def _activity(now: datetime, ceiling: Ceiling, today: reports.Today) -> dict[str
         "by_hour": charts.bars("Spend by hour", selectors.spend_by_hour(now, ceiling.timezone)),
         "near": selectors.near_their_limit(now),
         "stops": selectors.stops_by_reason(today.date),
-        "undecided": recovery.stopped_runs().order_by("-id")[:SHOWN],
+        "undecided": recovery.stopped_runs().order_by("-stopped_at", "-id")[:SHOWN],
         "burning": selectors.fastest_burning(now),
     }
 
