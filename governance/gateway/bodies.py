@@ -1,8 +1,9 @@
 """Requests' bodies. Large ones take turns, so that a worker's memory has a bound however many arrive at once."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import AsyncIterator, Hashable
+from typing import Any
 
 from governance import transport
 from tenants.errors import Problem, unavailable
@@ -11,7 +12,9 @@ MIB = 2**20
 LIMIT = 32 * MIB
 SMALL = MIB // 4
 ROOM = 128 * MIB
+SHARE = ROOM // 2  # Of one credential, so that its stalled uploads leave room for everyone else.
 WAIT_FOR_ROOM_S = 30
+SILENT_FOR_S = 10
 ARRIVE_WITHIN_S = 60
 SLICE = MIB // 4
 
@@ -19,22 +22,31 @@ SLICE = MIB // 4
 class Room:
     def __init__(self) -> None:
         self._free = ROOM
-        self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
+        self._taken: Counter[Hashable] = Counter()
+        self._waiting: dict[asyncio.Future[None], tuple[int, Hashable]] = {}
 
-    def ask(self, size: int) -> asyncio.Future[None]:
+    def ask(self, size: int, owner: Hashable) -> asyncio.Future[None]:
         """Resolves once the bytes are the caller's. Cancel it to leave the queue."""
         turn = asyncio.get_running_loop().create_future()
-        self._waiting.append((size, turn))
-        self.give_back(0)
+        self._waiting[turn] = size, owner
+        self.give_back(0, owner)
         return turn
 
-    def give_back(self, size: int) -> None:
+    def give_back(self, size: int, owner: Hashable) -> None:
         self._free += size
-        while self._waiting and (self._waiting[0][0] <= self._free or self._waiting[0][1].cancelled()):
-            wanted, turn = self._waiting.popleft()
+        self._taken[owner] -= size
+        if not self._taken[owner]:
+            del self._taken[owner]
+        for turn, (wanted, asker) in list(self._waiting.items()):
             if not turn.cancelled():
+                if self._taken[asker] + wanted > SHARE:
+                    continue
+                if wanted > self._free:
+                    break
                 self._free -= wanted
+                self._taken[asker] += wanted
                 turn.set_result(None)
+            del self._waiting[turn]
 
 
 class Body:
@@ -43,14 +55,16 @@ class Body:
     def __init__(self, room: Room, declared: bytes | None) -> None:
         self.data = b""
         self._room, self._declared, self._taken = room, declared, 0
+        self._owner: Hashable = None
         self._size = LIMIT if declared is None else int(declared)
 
     @property
     def is_large(self) -> bool:
         return SMALL < self._size <= LIMIT
 
-    async def read(self, receive: transport.Receive) -> None:
+    async def read(self, receive: transport.Receive, owner: Hashable) -> None:
         if self.is_large:
+            self._owner, receive = owner, _impatient(receive)
             await self._wait_for_room()
         try:
             async with asyncio.timeout(ARRIVE_WITHIN_S):
@@ -77,12 +91,12 @@ class Body:
         self.drop()
 
     async def _wait_for_room(self) -> None:
-        turn = self._room.ask(self._size)
+        turn = self._room.ask(self._size, self._owner)
         try:
             await asyncio.wait([turn], timeout=WAIT_FOR_ROOM_S)
         finally:
             if turn.cancel():
-                self._room.give_back(0)
+                self._room.give_back(0, self._owner)
             else:
                 self._taken = self._size
         if not self._taken:
@@ -90,5 +104,16 @@ class Body:
 
     def _keep(self, size: int) -> None:
         if size < self._taken:
-            self._room.give_back(self._taken - size)
+            self._room.give_back(self._taken - size, self._owner)
             self._taken = size
+
+
+def _impatient(receive: transport.Receive) -> transport.Receive:
+    async def next_part() -> dict[str, Any]:
+        try:
+            async with asyncio.timeout(SILENT_FOR_S):
+                return await receive()
+        except TimeoutError:
+            raise Problem("invalid", f"No more of the request's body arrived for {SILENT_FOR_S} s.") from None
+
+    return next_part

@@ -18,14 +18,14 @@ WAV_PER_TOKEN, COMPRESSED_AUDIO_PER_TOKEN = 256, 32
 
 TEXT = frozenset(
     {"text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text", "thinking", "redacted_thinking"}
-    | {"tool_use", "server_tool_use", "mcp_tool_use", "tool_reference", "tool_removal", "fallback", "search_result"}
+    | {"tool_use", "server_tool_use", "mcp_tool_use", "tool_reference", "tool_removal", "fallback"}
     | {"web_search_tool_result", "tool_search_tool_result", "advisor_tool_result", "compaction_trigger"}
     | {"function_call", "custom_tool_call", "computer_call", "tool_search_call", "apply_patch_call"}
     | {"apply_patch_call_output", "shell_call", "shell_call_output", "local_shell_call", "local_shell_call_output"}
     | {"clock_call", "clock_call_output", "current_time_reminder", "reasoning_deadline"}
 )
 CONTAINERS = {
-    **dict.fromkeys(("message", "tool_result", "mcp_tool_result", "content"), "content"),
+    **dict.fromkeys(("message", "tool_result", "mcp_tool_result", "search_result", "content"), "content"),
     **dict.fromkeys(("function_call_output", "custom_tool_call_output", "computer_call_output"), "output"),
 }
 
@@ -87,6 +87,8 @@ class Reader:
             case "document" if kind_of(source := inner(block, "source")) in ("text", "content"):
                 self._blocks(source)
             case "reasoning" if block.get("encrypted_content") or not (self.stored and block.get("id")):
+                pass
+            case "reasoning" if block.get("content"):  # Open models give it as plain text.
                 pass
             case "web_search_call" if not self.stored:
                 pass

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import Enum
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,6 +16,8 @@ from governance.pricing.names import MAX_NAME_LENGTH
 from tenants.fields import storable
 
 MAX_CALLS_IN_A_TURN = 128
+# Some clients put each result straight after its call, so nothing shows where a turn of several calls began.
+INTERLEAVED_CALLS = 16
 MAX_CANONICAL_BYTES = 20_000  # RFC 8785 is slow, and differs from sorted keys only in how it spells numbers.
 ARGUMENT_FIELDS = ("arguments", "input", "action", "actions", "operation")
 
@@ -45,7 +48,12 @@ class Answered(NamedTuple):
     result: Any
 
 
-Entry = Asked | Answered | None  # None is the model's turn.
+class Turn(Enum):
+    MODEL = "model"
+    USER = "user"  # A message that is no tool's result.
+
+
+Entry = Asked | Answered | Turn
 
 
 def _asked(call_id: Any, tool: Any, call: Object) -> Asked:
@@ -57,7 +65,7 @@ def in_chat(messages: Any) -> Iterator[Entry]:
     for message in objects(messages):
         role = message.get("role")
         if role == "assistant":
-            yield None
+            yield Turn.MODEL
             for call in objects(message.get("tool_calls")):
                 named = inner(call, "function") or inner(call, "custom")
                 yield _asked(call.get("id"), named.get("name"), named)
@@ -65,18 +73,24 @@ def in_chat(messages: Any) -> Iterator[Entry]:
                 yield _asked(legacy.get("name"), legacy.get("name"), legacy)
         elif role in ("tool", "function"):
             yield Answered(str(message.get("tool_call_id") or message.get("name")), message.get("content"))
+        elif role == "user":
+            yield Turn.USER
 
 
 def in_messages(messages: Any) -> Iterator[Entry]:
     for message in objects(messages):
+        from_user = message.get("role") == "user"
         if message.get("role") == "assistant":
-            yield None
+            yield Turn.MODEL
         for block in objects(message.get("content")):
             kind = block.get("type")
             if kind == "tool_use":
                 yield _asked(block.get("id"), block.get("name"), block)
             elif kind == "tool_result":
+                from_user = False
                 yield Answered(str(block.get("tool_use_id")), block.get("content"))
+        if from_user:
+            yield Turn.USER
 
 
 def in_responses(items: Any) -> Iterator[Entry]:
@@ -85,11 +99,12 @@ def in_responses(items: Any) -> Iterator[Entry]:
         if kind.endswith("_call_output"):
             yield Answered(str(item.get("call_id") or item.get("id")), item.get("output"))
         elif kind.endswith("_call") and "call_id" in item:
-            yield None
             tool = ".".join(str(item[part]) for part in ("namespace", "name") if item.get(part))
             yield _asked(item["call_id"], tool or kind.removesuffix("_call"), item)
-        elif item.get("role") == "assistant":
-            yield None
+        elif kind == "reasoning" or item.get("role") == "assistant":
+            yield Turn.MODEL
+        elif item.get("role") == "user":
+            yield Turn.USER
 
 
 def asked_for(entries: Iterator[Entry]) -> dict[str, tuple[str, str]]:
@@ -99,15 +114,18 @@ def asked_for(entries: Iterator[Entry]) -> dict[str, tuple[str, str]]:
 
 
 def latest_and_alike(entries: Iterator[Entry], earlier: Reply | None = None) -> list[ToolCall]:
-    """The calls whose results this request brings, after any like them further back."""
+    """The calls whose results this request brings, after any like them since the user last spoke."""
     waiting: dict[str, list[Asked]] = {}
     done: list[tuple[Asked, Any]] = []
     found: list[ToolCall] = []
-    latest_from = 0
+    model_at = user_at = asked_at = 0  # How many calls were done at the last entry of each kind.
     for entry in entries:
-        if entry is None:
-            latest_from = len(done)
+        if entry is Turn.MODEL:
+            model_at = asked_at = len(done)
+        elif entry is Turn.USER:
+            user_at = len(done)
         elif isinstance(entry, Asked):
+            asked_at = len(done)
             waiting.setdefault(entry.id, []).append(entry)
         elif calls := waiting.get(entry.id):
             done.append((calls.pop(), entry.result))
@@ -115,6 +133,9 @@ def latest_and_alike(entries: Iterator[Entry], earlier: Reply | None = None) -> 
             found.append(
                 ToolCall(*earlier.calls[entry.id], ids.digest(encode(entry.result)), ids.digest(entry.id, "1"))
             )
+    # Earlier calls may be another run's. The last ones count even so: some agents add a message to every result.
+    task_from = min(user_at, asked_at)
+    latest_from = max(task_from, model_at, asked_at - INTERLEAVED_CALLS)
     if latest_from == len(done):
         return found
 
@@ -122,12 +143,13 @@ def latest_and_alike(entries: Iterator[Entry], earlier: Reply | None = None) -> 
     latest_tools = {tool for tool, _ in digests}
     seen: Counter[tuple[str, str]] = Counter()  # Some services give every call the same id.
     alike: dict[str, list[tuple[Asked, Any, int]]] = {}
-    for call, result in done:
+    for position, (call, result) in enumerate(done):
         if call.tool in latest_tools and (digest := digests.get((call.tool, call.key()))):
             seen[digest, call.id] += 1
-            alike.setdefault(digest, []).append((call, result, seen[digest, call.id]))
+            if position >= task_from:
+                alike.setdefault(digest, []).append((call, result, seen[digest, call.id]))
     return found + [
         ToolCall(call.tool, digest, ids.digest(encode(result)), ids.digest(call.id, str(nth)))
         for digest, same in alike.items()
-        for call, result, nth in same[-repeats.MAX_MARKERS // 2 :]
+        for call, result, nth in same[-repeats.MAX_ALIKE :]
     ]

@@ -16,6 +16,7 @@ Object = dict[str, Any]
 MAX_VALUES = 1_000_000  # Each takes some 100 bytes once decoded, and no model's context has room for more.
 MAX_TOKENS = 100_000_000
 ESCAPED_COLON = re.compile(rb"\\u003[aA]")
+LONE_SURROGATE = re.compile(rb"\\ud[89ab]\w\w(?!\\ud[c-f])|(?<!\\ud[89ab]\w\w)\\ud[c-f]\w\w", re.IGNORECASE)
 
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Object).decode
@@ -28,6 +29,10 @@ def read(body: bytes) -> Object:
     try:
         request = _decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        if half := LONE_SURROGATE.search(body):
+            cause = f"a lone surrogate, {half[0].decode()}, at byte {half.start():,}"
+            detail = f"The request's JSON has {cause}. Text was probably cut in the middle of an emoji."
+            raise Problem("invalid", detail) from None
         raise Problem("invalid", f"The request's body is not a JSON object: {error}.") from None
     # Parsers differ on which of two equal keys wins. One that was dropped here took a colon with it.
     again = encode(request)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Coroutine
 from typing import Any
 
+from governance.gateway.estimates import estimate
 from governance.gateway.meters import Meter
 from governance.gateway.plan import Plan
 from governance.ledger.command import Command
@@ -18,7 +19,6 @@ from tenants.fields import storable
 
 logger = logging.getLogger(__name__)
 
-IN_TRANSIT_TOKENS = 200  # Made by the provider before it heard that the call was closed.
 FIRST_RETRY_S, SLOWEST_RETRY_S = 0.2, 5
 
 
@@ -26,14 +26,10 @@ def settlement(hold: HoldState, plan: Plan, meter: Meter, trouble: str | None) -
     """`trouble` says why the reply ended early, if it did."""
     settle = Settle(hold_id=hold.id, run_id=hold.run_id, failed=meter.failed)
     usage = _reported(plan, meter)
-    if usage and (meter.final or meter.failed):
-        settle.usage, settle.estimated = usage, not meter.final
+    if usage and meter.final:
+        settle.usage = usage
     else:
-        settle.estimated = True
-        if meter.visible_bytes and not (meter.hidden or plan.hides_output or plan.turns or plan.others or plan.audio):
-            settle.usage = usage = usage or _all_input(hold, plan)
-            visible = meter.visible_bytes + plan.predicted_tokens + IN_TRANSIT_TOKENS * plan.choices
-            usage.output_tokens = max(usage.output_tokens, min(visible, hold.held_output_tokens or 0))
+        settle.usage, settle.estimated = estimate(hold, plan, meter, usage), True
     if settle.usage:
         settle.model, settle.tier = _text(meter.reply.model), _text(meter.reply.service_tier)
     if meter.failed:
@@ -61,13 +57,6 @@ def _reported(plan: Plan, meter: Meter) -> Usage | None:
     if plan.file_searches:
         usage.file_searches = usage.file_searches or meter.file_searches()
     return usage
-
-
-def _all_input(hold: HoldState, plan: Plan) -> Usage:
-    """At the rate at which it was held."""
-    tokens = hold.held_input_tokens or 0
-    written, for_long = (0 if plan.cache_write == "none" else tokens), (tokens if plan.cache_write == "1h" else 0)
-    return Usage(tokens, 0, 0, written, for_long, tier=plan.tier, speed=plan.speed, geo=plan.geo)
 
 
 def _text(value: Any) -> str | None:

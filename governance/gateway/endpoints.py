@@ -16,6 +16,7 @@ MOST_CHOICES = 128
 MOST_FALLBACKS = 16
 EMBEDDING_FRAMING_TOKENS = 4
 OPENAI_MODEL = re.compile(r"(.*/)?(gpt-(?!oss)|o\d|chatgpt-)", re.IGNORECASE)
+ALWAYS_SEARCHES = re.compile(r"-search-(preview|api)", re.IGNORECASE)
 NEVER_REASONS = re.compile(r"(.*/)?gpt-(3\.5|4)", re.IGNORECASE)
 
 # What the counting endpoints take. They refuse any other field.
@@ -50,10 +51,11 @@ def _chat(request: Object, recall: Recall) -> Plan:
     tools.only_at_the_client(request.get("tools"))
     caps = [cap for field in ("max_completion_tokens", "max_tokens") if (cap := count(request, field))]
     plan.output_cap = max(caps, default=None)
+    plan.lacks_max_tokens = request.get("max_tokens") is None
     plan.choices = max(count(request, "n", most=MOST_CHOICES) or 1, count(request, "best_of", most=MOST_CHOICES) or 1)
     if prediction := request.get("prediction"):  # What it gets wrong is billed as output.
         plan.predicted_tokens = len(encode(prediction))
-    if request.get("web_search_options") is not None:
+    if request.get("web_search_options") is not None or ALWAYS_SEARCHES.search(plan.model):
         plan.searches, plan.turns, plan.result_tokens = 1, 1, tools.RESULT_TOKENS
     plan.audio = bool(request.get("audio")) or request.get("modalities") not in (None, ["text"])
     if plan.stream:
@@ -74,13 +76,16 @@ def _responses(request: Object, recall: Recall) -> Plan:
     plan.output_cap, plan.continuable = count(request, "max_output_tokens"), request.get("store") is not False
     tools.bound_responses(plan, request)
     if request.get("context_management"):  # Compaction is a call of its own.
-        plan.turns, plan.hides_output = plan.turns + 1, True
+        plan.turns, plan.compactions, plan.hides_output = plan.turns + 1, 1, True
     earlier = recall.reply(request.get("previous_response_id"))
-    plan.tool_calls = conversation.latest_and_alike(conversation.in_responses(request.get("input")), earlier)
+    if kept := request.get("conversation"):
+        plan.conversation = name(kept, "id") if type(kept) is dict else name(request, "conversation")
+    asker = earlier or recall.reply(plan.conversation)
+    plan.tool_calls = conversation.latest_and_alike(conversation.in_responses(request.get("input")), asker)
     measure_input(plan, request, "input", _openai_reader(plan, request), recall)
     if request.get("previous_response_id"):
         add_held_by_provider(plan, "previous_response_id", earlier)
-    if request.get("conversation"):
+    if kept:  # Others may have added to it, so the last reply's size says nothing.
         add_held_by_provider(plan, "conversation", None)
     return plan
 
@@ -98,7 +103,8 @@ def _embeddings(request: Object, _recall: Recall) -> Plan:
     given = request.get("input")
     for each in given if type(given) is list and given and type(given[0]) is not int else [given]:
         if type(each) is str:
-            plan.input_tokens += len(each.encode()) + EMBEDDING_FRAMING_TOKENS
+            plan.input_tokens += (size := len(each.encode())) + EMBEDDING_FRAMING_TOKENS
+            plan.guessed_tokens += size
         elif type(each) is list and set(map(type, each)) <= {int}:
             plan.input_tokens += len(each) + EMBEDDING_FRAMING_TOKENS
         else:
@@ -115,10 +121,10 @@ def _messages(request: Object, recall: Recall) -> Plan:
         raise bad("max_tokens", "is required")
     tools.bound_messages(plan, request)
     if any(kind_of(edit).startswith("compact") for edit in objects(inner(request, "context_management").get("edits"))):
-        plan.turns += 1
+        plan.turns, plan.compactions = plan.turns + 1, 1
     if fallbacks := request.get("fallbacks"):
         if type(fallbacks) is not list or len(fallbacks) > MOST_FALLBACKS:
-            raise unmeterable(f"`fallbacks` other than a list of up to {MOST_FALLBACKS} models", "fallbacks")
+            raise unmeterable("these `fallbacks`", "fallbacks", f"List up to {MOST_FALLBACKS} models by name.")
         for fallback in objects(fallbacks):
             cap = (count(fallback, "max_tokens") or plan.output_cap) * (plan.turns + 1)
             plan.others.append(OtherModel(document.model(fallback), 1, cap, name(fallback, "speed") or plan.speed))

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from governance import transport
+from governance.ledger.credentials import Bearer
 from tenants.errors import Problem
 
 ERROR_TYPES = {
@@ -36,8 +37,18 @@ def bad(param: str, why: str) -> Problem:
     return Problem("invalid", f"`{param}` {why}.", param=param)
 
 
-def unmeterable(what: str, param: str) -> Problem:
-    return Problem("invalid", f"Spendbrake cannot bound or price {what}, so it was not sent.", param=param)
+def unmeterable(what: str, param: str, remedy: str | None = None) -> Problem:
+    remedy = remedy or f"Send the request without `{param}`."
+    return Problem("invalid", f"Spendbrake cannot bound or price {what}, so it was not sent. {remedy}", param=param)
+
+
+def for_bearer(problem: Problem, bearer: Bearer) -> Problem:
+    """A stop revokes a run's credential for good, but an agent key works again after a decision."""
+    if problem.code != "credential_revoked" or bearer.run_id or "stop" not in problem.extra:
+        return problem
+    run, why = problem.extra["run"], problem.extra["stop"]["detail"]
+    detail = f"This agent key is blocked until someone resumes or discards run {run}. {why}"
+    return Problem(problem.code, detail, **problem.extra)
 
 
 def body(problem: Problem, protocol: str) -> bytes:

@@ -11,8 +11,8 @@ BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
 
 
 class EventReader:
-    def __init__(self, meter: Meter, scrub: Callable[[bytes], bytes]) -> None:
-        self._meter, self._scrub = meter, scrub
+    def __init__(self, meter: Meter, scrub: Callable[[bytes], bytes], scrub_error: Callable[[bytes], bytes]) -> None:
+        self._meter, self._scrub, self._scrub_error = meter, scrub, scrub_error
         self._pending = bytearray()
         self._passed = 0  # How much of `_pending` the client already has. Only of an event that is too large.
 
@@ -63,4 +63,6 @@ class EventReader:
         data = [line[5:] for line in event.splitlines() if line.startswith(b"data:")]
         if data and not meter.event(b"\n".join(data).lstrip()):
             return b""
-        return self._scrub(event) if meter.failed or meter.hidden else event
+        if meter.failed:
+            return self._scrub_error(event)
+        return self._scrub(event) if meter.hidden else event

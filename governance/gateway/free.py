@@ -7,9 +7,10 @@ from typing import ClassVar
 from governance.gateway import upstream
 from governance.gateway.errors import GatewayProblem
 from governance.gateway.incoming import Incoming, Services
-from governance.ledger import access, agent_keys
+from governance.ledger import access, agent_keys, refusals
 from governance.ledger.books import Books
 from governance.ledger.command import Command
+from governance.ledger.models import DEFAULT_FEATURE
 from governance.ledger.reserving import GATEWAY_ROLES, reach_upstream
 from governance.pricing.catalog import Upstream
 
@@ -27,12 +28,17 @@ class Admit(Command[Upstream], kw_only=True):
 
     slug: str
     protocol: str | None
+    sends_prompt: bool = False  # A kill switch may be there to keep prompts from the provider.
 
     def apply(self, books: Books) -> Upstream:
         caller = access.identify(books, self.bearer, GATEWAY_ROLES)
         caller.require_live()
         if caller.role == "agent":
             agent_keys.open_run(books, caller)
+        if self.sends_prompt:
+            tenant = access.reach_tenant(books, caller, None)
+            if switches := books.engaged(tenant.slug, caller.feature or DEFAULT_FEATURE):
+                raise refusals.kill_switch(switches[0])
         return reach_upstream(books, self.slug, self.protocol)
 
 

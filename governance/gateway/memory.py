@@ -34,6 +34,7 @@ class Memory:
 
     def keep(self, key: Hashable, value: Prefix | Reply) -> None:
         self._entries[key] = value
+        self._entries.move_to_end(key)
         if len(self._entries) > MAX_ENTRIES:
             self._entries.popitem(last=False)
 
@@ -91,9 +92,9 @@ def measure_input(plan: Plan, request: Object, conversation: str, reader: Reader
 
     reader.note_caching(request.get("cache_control"))
     extended = added + (known.tokens if known else 0)
-    plan.input_tokens = extended + FRAMING_TOKENS
+    plan.input_tokens, plan.guessed_tokens = extended + FRAMING_TOKENS, added
     plan.most_input_tokens = max(total, extended) + FRAMING_TOKENS
-    plan.unseen, plan.fingerprint = unseen, (chain, fields)
+    plan.input_field, plan.unseen, plan.fingerprint = conversation, unseen, (chain, fields)
     plan.cache_write, plan.audio = reader.cache_write, plan.audio or reader.audio
 
 

@@ -12,6 +12,9 @@ from governance.gateway import conversation
 from governance.gateway.document import Object, objects
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+SHOWN_AS_MADE = ("message", "function_call", "custom_tool_call")
+# Any other item of a response may be a tool that the provider runs.
+NO_FURTHER_PASS = (*SHOWN_AS_MADE, "reasoning", "apply_patch_call", "computer_call", "local_shell_call", "shell_call")
 USAGE_FIELD = re.compile(r'"usage"\s*:\s*(?=\{)')
 
 
@@ -32,8 +35,9 @@ _summary = msgspec.json.Decoder(Summary).decode
 
 
 class Meter:
-    def __init__(self, *, withholds_usage: bool = False) -> None:
-        self.withholds_usage = withholds_usage
+    def __init__(self, *, withholds_usage: bool = False, choices: int = 1) -> None:
+        self.withholds_usage, self.choices = withholds_usage, choices
+        self.finished_choices: set[str] = set()
         self.reply = Summary()
         self.final = False  # The usage is the provider's last word.
         self.complete = False  # The client has had a whole answer, or an error.
@@ -41,6 +45,9 @@ class Meter:
         self.failed = False
         self.visible_bytes = 0  # Of output.
         self.hidden = False  # Some output was not shown as it was made.
+        self.missed = False  # Some events were not read.
+        self.tools_started: int | None = None  # Of the provider's own. None where the reply does not show them.
+        self.failed_before_output = False
 
     def whole(self, body: bytes) -> None:
         with suppress(*UNREADABLE):
@@ -50,7 +57,7 @@ class Meter:
     def skim(self, tail: bytes) -> None:
         """The end of a reply or an event that is too large to keep, which is where its usage is."""
         text = tail.decode(errors="replace")
-        self.hidden = True
+        self.hidden = self.missed = True
         for found in list(USAGE_FIELD.finditer(text))[-1:]:
             with suppress(ValueError, RecursionError):
                 self.reply.usage = json.JSONDecoder().raw_decode(text, found.end())[0]
@@ -61,11 +68,14 @@ class Meter:
         try:
             return self._event(data)
         except UNREADABLE:
-            self.hidden = True
+            self.hidden = self.missed = True
             return True
 
     def _event(self, data: bytes) -> bool:
         raise NotImplementedError
+
+    def _count_tools(self, started: int) -> None:
+        self.tools_started = (self.tools_started or 0) + started
 
     def _fail(self) -> None:
         self.failed = self.complete = True
@@ -85,6 +95,7 @@ class Meter:
 class _Choice(Struct):
     delta: Object | None = None
     finish_reason: Any = None
+    index: Any = None
 
 
 class _Chunk(Struct):
@@ -111,13 +122,17 @@ class Chat(Meter):
                 plain = len(delta) == 1 and type(text) is str
                 self.visible_bytes += len(text.encode() if plain and text else msgspec.json.encode(delta))
             if choice.finish_reason:
-                self.complete = True
+                self.finished_choices.add(str(choice.index))
+                self.complete |= len(self.finished_choices) >= self.choices
         if chunk.error:
             self._fail()
         if not chunk.usage:
             return True
         # Some services put a running total on every chunk.
-        reply.usage, self.final = chunk.usage, all(choice.finish_reason for choice in chunk.choices or ())
+        reply.usage, self.final = (
+            chunk.usage,
+            not chunk.choices or (self.complete and bool(chunk.choices[-1].finish_reason)),
+        )
         return bool(chunk.choices or chunk.error) or not self.withholds_usage
 
     def searches(self) -> int:
@@ -145,10 +160,14 @@ class Responses(Meter):
         if type(event.delta) is str:
             self.visible_bytes += len(event.delta.encode())
         elif event.item:
-            self.hidden |= event.item.type not in ("message", "function_call", "custom_tool_call")
+            self.hidden |= event.item.type not in SHOWN_AS_MADE
+            self._count_tools(event.type == "response.output_item.added" and event.item.type not in NO_FURTHER_PASS)
+        elif event.type == "response.created":
+            self._count_tools(0)
         elif event.response and event.type in ("response.completed", "response.incomplete", "response.failed"):
             self.reply, self.failed = event.response, self.failed or event.type == "response.failed"
             self.final = self.complete = self.ended = True
+            self.failed_before_output = self.failed and not (self.visible_bytes or self.hidden or self._output())
         elif event.error or event.type == "error":
             self._fail()
         return True
@@ -195,10 +214,12 @@ class Messages(Meter):
                 # Thinking is summarised, and a tool's input is kept back until each of its values is whole.
                 self._thought |= event.content_block.type not in ("text", "tool_use")
                 self.hidden |= event.content_block.type != "text"
+                self._count_tools(event.content_block.type == "server_tool_use")
             case "content_block_stop":
                 self.hidden = self._thought
             case "message_start" if event.message:
                 self.reply = event.message
+                self._count_tools(0)
             case "message_delta" if event.usage:
                 so_far = self.reply.usage if type(self.reply.usage) is dict else {}
                 self.reply.usage = so_far | {name: value for name, value in event.usage.items() if value is not None}

@@ -22,6 +22,7 @@ from tenants.money import plain
 
 MAX_ERROR_BYTES = 2**16
 TAKE_ERROR_WITHIN_S = 2
+USAGE_FOLLOWS_WITHIN_S = 2
 UNREAD_BYTES = 2**14  # With more than this waiting, the provider was further on than what we had read.
 LEFT = Problem("invalid", "The client left before the reply was complete.")
 
@@ -35,8 +36,10 @@ class Relay:
         self.plan, self.hold, self.recall = plan, grant.hold, recall
         self.until_deadline = grant.hold.timeout_s < grant.call_timeout_s
         self.target = upstream.target_of(grant.upstream)
-        self.meter = endpoint.meter(withholds_usage=plan.withholds_usage)
+        self.meter = endpoint.meter(withholds_usage=plan.withholds_usage, choices=plan.choices)
         self.headers = _our_headers(grant)
+        if plan.output_cap is None:
+            self.headers.append((b"spendbrake-added-cap", b"%d" % grant.default_output_tokens))
         self.limit = asyncio.timeout(self.hold.timeout_s)
         self.reply: aiohttp.ClientResponse | None = None
         self.events: EventReader | None = None
@@ -83,11 +86,13 @@ class Relay:
         if len(content) > MAX_KEPT_BYTES:
             return await self._pass_large(reply, content)
         self.meter.whole(content)
-        return content if self.meter.reply.usage and not self.meter.failed else self.target.scrub(content)
+        if self.meter.failed:
+            return self.target.scrub_error(content)
+        return content if self.meter.reply.usage else self.target.scrub(content)
 
     async def _stream(self, reply: aiohttp.ClientResponse) -> bytes:
         self._watch()
-        self.events = events = EventReader(self.meter, self.target.scrub)
+        self.events = events = EventReader(self.meter, self.target.scrub, self.target.scrub_error)
         await self._start([(b"x-accel-buffering", b"no")])
         read, send, meter = reply.content.readany, self.incoming.send, self.meter
         while chunk := await read():
@@ -139,6 +144,8 @@ class Relay:
 
     async def _listen(self) -> None:
         await self.incoming.receive()  # After the body, the only message is that the client has left.
+        if self.meter.complete:  # Many clients leave at `finish_reason`, one chunk before the usage.
+            await asyncio.sleep(USAGE_FOLLOWS_WITHIN_S)
         self._cut(LEFT)
 
     def _changed(self) -> None:
@@ -148,10 +155,10 @@ class Relay:
 
     async def _ask_why(self, interest: Interest) -> None:
         try:
-            await self.services.writer.submit(WhyCut(hold=self.hold))
+            interest.state, interest.generation = await self.services.writer.submit(WhyCut(hold=self.hold))
         except Problem as why:
             if why.status < 500:
-                return self._cut(why)
+                return self._cut(errors.for_bearer(why, self.incoming.bearer))
         if self.listening:
             self.services.watcher.add(interest)
         return None
@@ -168,7 +175,8 @@ class Relay:
             self.listening.cancel()
             self.listening = None
         if self.reply:
-            self.meter.hidden |= self.reply.content.total_bytes - self.read_bytes > UNREAD_BYTES
+            if self.reply.content.total_bytes - self.read_bytes > UNREAD_BYTES:
+                self.meter.hidden = self.meter.missed = True
             self.reply.close()  # A reply that was read to its end has already given its connection back.
 
     # Ending
@@ -203,9 +211,11 @@ class Relay:
             usage, reply_id = ending.usage, self.meter.reply.id
             if self.hold.model == self.plan.model and not usage.parts:
                 self.recall.keep_count(self.plan, usage.input_tokens)
-            if self.plan.continuable and type(reply_id) is str:
-                tokens = usage.total_input_tokens + usage.total_output_tokens
-                self.recall.keep_reply(reply_id, Reply(tokens, self.meter.calls()))
+            if self.plan.continuable or self.plan.conversation:
+                reply = Reply(usage.total_input_tokens + usage.total_output_tokens, self.meter.calls())
+                for name in (reply_id, self.plan.conversation):
+                    if type(name) is str:
+                        self.recall.keep_reply(name, reply)
 
     async def _deliver(self, rest: bytes) -> None:
         assert self.reply

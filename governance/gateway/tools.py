@@ -59,7 +59,7 @@ def bound_responses(plan: Plan, request: Object) -> None:
     uses = document.count(request, "max_tool_calls", most=MOST_USES)
     if uses is None:
         uses = plan.changes["max_tool_calls"] = ADDED_MAX_USES
-    plan.turns += uses
+    plan.turns, plan.uses_field = plan.turns + uses, "max_tool_calls"
     for tool in hosted:
         kind = kind_of(tool)
         if kind.startswith("web_search"):
@@ -75,12 +75,12 @@ def bound_messages(plan: Plan, request: Object) -> None:
     for tool in at_the_provider(request.get("tools")):
         kind = kind_of(tool)
         if kind.startswith("tool_search_tool_"):
-            plan.turns += ANTHROPIC_MOST_TURNS
+            plan.turns, plan.uses_field = plan.turns + ANTHROPIC_MOST_TURNS, plan.uses_field or "max_tokens"
             continue
         if not kind.startswith(("web_search_", "web_fetch_", "advisor_")):
             raise _refusal(tool)
         uses = _capped(plan, request, tool, "max_uses", ADDED_MAX_USES, MOST_USES)
-        plan.turns += uses
+        plan.turns, plan.uses_field = plan.turns + uses, "max_uses"
         if kind.startswith("web_search_"):
             plan.searches, plan.result_tokens = plan.searches + uses, max(plan.result_tokens, RESULT_TOKENS)
         elif kind.startswith("web_fetch_"):
@@ -100,4 +100,4 @@ def _capped(plan: Plan, request: Object, tool: Object, field: str, default: int,
 
 
 def _refusal(tool: Object) -> Exception:
-    return unmeterable(f"this use of the server-side tool `{kind_of(tool)}`", "tools")
+    return unmeterable(f"this use of the server-side tool `{kind_of(tool)}`", "tools", "Take that tool out.")

@@ -24,7 +24,8 @@ TO_CLIENT = re.compile(
     rb"|(x|anthropic)-ratelimit-.*|openai-(model|version|processing-ms)|x-codex-turn-state"
 )
 OUR_CREDENTIAL = re.compile(rb"sb_(run|agent|service|admin)_")
-MASKED_KEY = re.compile(rb"(?<![\w-])[\w-]+\*{3,}[\w-]*")
+# The group keeps a JSON escape before the key whole.
+MASKED_KEY = re.compile(rb"(\\u\w{4}|\\[^u]|(?<![\w\\-]))[\w-]+\*{3,}[\w-]*")
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -67,7 +68,7 @@ class Target:
 
     def scrub_error(self, text: bytes) -> bytes:
         """A provider that rejects a key may quote both its ends."""
-        return MASKED_KEY.sub(b"[redacted]", self.scrub(text))
+        return MASKED_KEY.sub(rb"\1[redacted]", self.scrub(text))
 
 
 def target_of(upstream: Upstream) -> Target:

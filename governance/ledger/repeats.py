@@ -10,7 +10,8 @@ from governance.ledger import ids
 from governance.ledger.books import Books
 from governance.ledger.state import RepeatState, RunState
 
-MAX_MARKERS = 64
+MAX_ALIKE = 32  # The most sightings of one call that a request brings.
+MAX_MARKERS = 2 * MAX_ALIKE  # So that none of those is forgotten and counted again.
 
 
 class ToolCall(Struct):
@@ -70,7 +71,7 @@ def from_conversation(books: Books, run: RunState, calls: Sequence[ToolCall]) ->
         by_digest.setdefault(call.call_digest, []).append(call)
     for digest, same in by_digest.items():
         repeat = current(books, run, digest)
-        for call in same[-MAX_MARKERS // 2 :]:
+        for call in same:
             if call.marker not in repeat.markers:
                 repeat.markers = [*repeat.markers[1 - MAX_MARKERS :], call.marker]
                 repeat.count += 1

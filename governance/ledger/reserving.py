@@ -16,6 +16,7 @@ from governance.ledger.refusals import Budget, Refusal, kill_switch
 from governance.ledger.repeats import ToolCall
 from governance.ledger.state import HoldState, Limits, RepeatState, RunState, ScopeState
 from governance.pricing.catalog import Upstream
+from governance.pricing.cost import Rates
 from tenants.errors import Problem, invalid, unavailable
 from tenants.money import plain
 
@@ -43,6 +44,13 @@ class TooLoose(Problem):
         self.upstream = upstream
 
 
+class Doubtful(Problem):
+    """A final refusal that rests on a guess. Nothing was recorded, and the run goes on."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.code, refusal.detail)
+
+
 class Situation(Struct):
     caller: Caller
     tenant: ScopeState
@@ -67,6 +75,7 @@ class Reserve(Command[Grant], kw_only=True):
     protocol: str | None = None
     loose: bool = False
     uncounted: bool = False  # With `loose`: the order leaves out some input, so it may be refused but not granted.
+    least: Order | None = None  # The order without its guesses. If that would fit, a refusal is `Doubtful`.
     tool_calls: list[ToolCall] = []
 
     def prefetch(self, books: Books) -> None:
@@ -111,11 +120,14 @@ class Reserve(Command[Grant], kw_only=True):
         counted = self._repeats(books, here.run)
         offer, fallback = self._quotes(books, here)
         refusal = self._verdict(books, here, offer, counted)
-        if self.loose and refusal and refusal.code in ABOUT_SIZE and self._less_might_do(books, here, refusal):
+        # The provider is not asked to count a call that would be refused with no input at all.
+        if self.loose and refusal and self._would_do(books, here, (self.least or self.order).at_its_least(), refusal):
             raise TooLoose(here.upstream)
         if fallback and refusal and refusal.code in MONEY_OF_THE_RUN:
             offer, refusal = fallback, self._verdict(books, here, fallback, counted)
         if refusal:
+            if self.least and refusal.final and self._would_do(books, here, self.least, refusal):
+                raise Doubtful(refusal)
             self._refuse(books, here, refusal, [repeat for _, repeat in counted])
 
         left = rules.remaining(here.days[0], here.run, here.limits, offer.call)
@@ -164,15 +176,22 @@ class Reserve(Command[Grant], kw_only=True):
                 if here.run and here.run.id in books.runs:
                     books.event(here.run, "refusal", {"reason": unpriced.code, "detail": unpriced.detail})
             raise
+        if self.protocol and self.order.model and offer.model != self.order.model:
+            asked = books.rates(self.order.model, self.order.provider, books.now)
+            if _makers_differ(asked, offer.rates):
+                raise Problem(
+                    "invalid",
+                    f"This run was moved to {offer.model}, but {self.order.model} is another maker's, and the gateway "
+                    "does not translate. Stop the run, and resume it on a model from the same maker.",
+                    param="model",
+                )
         if not (here.run and here.limits.on_limit == "downgrade" and self.order.swappable):
             return offer, None
         try:
             fallback = quote(books, self.order, here.limits, here.limits.fallback_model)
         except Problem:
             return offer, None
-        # The gateway does not translate, so it cannot move a call to another maker's model.
-        makers = {each.rates.provider for each in (offer, fallback) if each.rates and each.rates.provider}
-        return offer, None if self.protocol and len(makers) > 1 else fallback
+        return offer, None if self.protocol and _makers_differ(offer.rates, fallback.rates) else fallback
 
     def _verdict(
         self, books: Books, here: Situation, offer: Quote, counted: list[tuple[str, RepeatState]]
@@ -185,9 +204,10 @@ class Reserve(Command[Grant], kw_only=True):
             switches += books.engaged(None, None, switch_names(other, books.rates(other, None, books.now)))
         return rules.verdict(rules.every_refusal(offer.call, switches, here.run, here.limits, here.days, books.now))
 
-    def _less_might_do(self, books: Books, here: Situation, refusal: Refusal) -> bool:
-        """The provider is not asked to count a call that would be refused with no input at all."""
-        offers = msgspec.structs.replace(self, order=self.order.at_its_least())._quotes(books, here)
+    def _would_do(self, books: Books, here: Situation, smaller: Order, refusal: Refusal) -> bool:
+        if refusal.code not in ABOUT_SIZE:
+            return False
+        offers = msgspec.structs.replace(self, order=smaller)._quotes(books, here)
         verdicts = [self._verdict(books, here, offer, []) for offer in offers if offer]
         return any(least is None or (refusal.final and not least.final) for least in verdicts)
 
@@ -267,6 +287,11 @@ class Reserve(Command[Grant], kw_only=True):
         return Grant(
             hold, left, last_step, here.limits.default_output_tokens, here.upstream, here.limits.call_timeout_s
         )
+
+
+def _makers_differ(*rates: Rates | None) -> bool:
+    """The gateway does not translate, so it cannot move a call to another maker's model."""
+    return len({each.provider for each in rates if each and each.provider}) > 1
 
 
 def reach_upstream(books: Books, slug: str, protocol: str | None) -> Upstream:

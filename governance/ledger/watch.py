@@ -61,15 +61,18 @@ class Glance(Command[list[Interest]], kw_only=True):
         ]
 
 
-class WhyCut(Command[None], kw_only=True):
-    """Raises the error that a call in flight must end with, if any. A switch stops its run, as a refusal would."""
+class WhyCut(Command[tuple[str, int]], kw_only=True):
+    """Raises the error that a call in flight must end with, if any. A switch stops its run, as a refusal would.
+
+    Otherwise gives the run's state and generation, for the next change to be told from.
+    """
 
     hold: HoldState
 
     def prefetch(self, books: Books) -> None:
         books.want_run(self.hold.run_id)
 
-    def apply(self, books: Books) -> None:
+    def apply(self, books: Books) -> tuple[str, int]:
         run = books.run(self.hold.run_id or "")
         assert run
         _, feature = books.owners(run)
@@ -80,6 +83,7 @@ class WhyCut(Command[None], kw_only=True):
                 order = {"model": self.hold.model, "ask": {"input_tokens": 0, "output_tokens": 1}}
                 transitions.stop(books, run, limits.of_run(feature, run), refusal, {"order": order})
             raise refusal
+        return run.state, run.generation
 
 
 class Watcher:

@@ -48,6 +48,14 @@ def body_for(api, text="", script=None, **fields):
     }[api] | fields
 
 
+def assert_charged_all_that_it_may_have_used(hold):
+    """The hold; or, where the stream began by reporting its input, that and the output cap."""
+    if hold["model"] == "model-a" and hold["input_tokens"] < hold["held_input_tokens"]:
+        assert hold["output_tokens"] == hold["held_output_tokens"] and hold["cost_usd"] > 0
+    else:
+        assert hold["cost_usd"] == hold["amount_usd"]
+
+
 def install(server, provider):
     for slug, base_url in (("openai", f"{provider}/v1"), ("anthropic", provider)):
         values = {"slug": slug, "protocol": slug, "base_url": base_url, "api_key": PROVIDER_KEY}

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from governance.gateway.bodies import ROOM, Room
+from governance.gateway import bodies
+from governance.gateway.bodies import LIMIT, ROOM, SHARE, Body, Room
+from tenants.errors import Problem
 from tests.gateway.conftest import body_for
 
 CHAT = b'"model":"model-o","messages":[{"role":"user","content":"a:b"}]'
@@ -30,6 +32,7 @@ def refused(agent, seen):
 def test_broken_or_ambiguous_json_is_refused(refused):
     for body in (b"", b"{", b"[]", b"\xff\xfe", b'{"model":"\xff"}', b'{"n":NaN}', b'{"n":1e999}', b"{}{}"):
         refused("chat", body, 400, "JSON")
+    refused("chat", b'{"user":"cut \\ud83d"}', 400, "lone surrogate")
     refused("messages", b'{"a":' + b"[" * 100_000, 400, "nested")
     refused("chat", b'{"a":[' + b"[]," * 1_000_000 + b"0]}", 413, "commas")
     refused("chat", body_for("chat", messages=[{}] * 100_001), 400, "100,000 items")
@@ -118,10 +121,31 @@ def test_more_of_the_largest_bodies_than_there_is_room_for_all_get_through(agent
 def test_large_bodies_take_turns_in_the_order_of_their_arrival():
     async def queue():
         room = Room()
-        turns = [room.ask(size) for size in (ROOM - 10, 20, 20, 5)]
+        room.ask(ROOM - SHARE, "another")
+        turns = [room.ask(size, owner) for owner, size in enumerate((SHARE - 10, 20, 20, 5))]
         assert [turn.done() for turn in turns] == [True, False, False, False]
         turns[1].cancel()
-        room.give_back(10)
+        room.give_back(10, 0)
         assert [turn.done() for turn in turns[2:]] == [True, False]
 
     asyncio.run(queue())
+
+
+def test_one_credentials_stalled_uploads_leave_room_for_others_and_are_dropped(monkeypatch):
+    monkeypatch.setattr(bodies, "SILENT_FOR_S", 0.01)
+
+    async def stall():
+        room = Room()
+        turns = [room.ask(LIMIT, owner) for owner in ("stalled",) * 4 + ("other",)]
+        assert [turn.done() for turn in turns] == [True, True, False, False, True]
+        with pytest.raises(Problem, match="No more of the request's body"):
+            await Body(room, None).read(asyncio.Queue().get, "other")
+
+    asyncio.run(stall())
+
+
+def test_a_wrong_base_url_is_answered_with_the_right_one(refused, gateway):
+    for path in ("/openai/chat/completions", "/v1/chat/completions", "/responses"):
+        refused(path, body_for("chat"), 404, f"{gateway.url}/openai/v1,")
+    for path in ("/v1/messages", "/anthropic/v1/v1/messages"):
+        refused(path, body_for("messages"), 404, f"{gateway.url}/anthropic,")

@@ -172,3 +172,34 @@ def test_any_json_is_bounded_or_refused(conversation, fields):
             assert planned(path, body).order("p").ask.input_tokens > 0
         except Problem as problem:
             assert problem.code == "invalid"
+
+
+def test_a_search_model_searches_unasked():
+    for model in ("gpt-4o-search-preview-2025-03-11", "gpt-5-search-api"):
+        assert planned("/chat/completions", body_for("chat", model=model)).searches == 1
+
+
+def test_a_cache_marker_inside_a_search_result_counts():
+    result = {"type": "search_result", "content": [{"type": "text", "text": "a", "cache_control": {"ttl": "1h"}}]}
+    assert ask(messages=[{"role": "user", "content": [result]}]).cache_write == "1h"
+
+
+def test_reasoning_in_plain_text_needs_no_count():
+    thought = {"type": "reasoning", "id": "rs_1", "content": [{"type": "reasoning_text", "text": "Hm"}]}
+    assert planned("/responses", body_for("responses", input=[thought])).unseen is None
+
+
+def test_a_refusal_that_rests_on_a_guess_names_the_field_and_stops_nothing(new_agent):
+    agent = new_agent(limit="0.05", agent_key=True)
+    agent.create("messages")
+    for path, body, field in [
+        ("/openai/v1/embeddings", {"model": "model-o", "input": ["word" * 10_000]}, "input"),
+        ("messages", body_for("messages", tools=[SEARCH | {"max_uses": 8}]), "max_uses"),
+    ]:
+        reply = agent.post(path, body)
+        error = reply.json()["error"]
+        assert (reply.status_code, error["param"], agent.run["state"]) == (400, field, "running")
+        assert f"`{field}`" in error["message"]
+    assert agent.tenant not in str(ok(agent.admin.get("/alerts")))
+    hopeless = agent.post("/openai/v1/embeddings", {"model": "model-o", "input": ["word" * 60_000]})
+    assert (hopeless.status_code, agent.run["state"]) == (402, "stopped")

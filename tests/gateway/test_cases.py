@@ -9,7 +9,7 @@ import httpx2
 import openai
 import pytest
 
-from tests.gateway.conftest import APIS, body_for, said
+from tests.gateway.conftest import APIS, assert_charged_all_that_it_may_have_used, body_for, said
 
 CHAT_USAGE = {"prompt_tokens": 1000, "completion_tokens": 500, "total_tokens": 1500}
 
@@ -72,12 +72,13 @@ def test_a_client_that_leaves_closes_the_upstream_call_and_is_charged_an_estimat
     with agent.create(api, script={"hang_after": 1}, stream=True) as stream:
         next(stream)
     hold = agent.ended
-    assert (hold["state"], hold["estimated"], hold["cost_usd"]) == ("settled", True, hold["amount_usd"])
+    assert (hold["state"], hold["estimated"]) == ("settled", True)
+    assert_charged_all_that_it_may_have_used(hold)
     eventually(lambda: seen.report()["closed_early"] == 1)
 
 
 def test_an_error_event_is_relayed_and_the_reported_usage_charged(agent):
-    script = {"usage": {"input_tokens": 1000, "output_tokens": 200}, "error_after": 3}
+    script = {"usage": {"input_tokens": 1000, "output_tokens": 200}, "error_after": 1}
     with pytest.raises(anthropic.APIStatusError, match="A simulated error"):
         list(agent.create("messages", script=script, stream=True))
     assert (agent.ended["failed"], agent.ended["cost_usd"]) == (True, Decimal("0.003015"))

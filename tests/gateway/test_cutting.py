@@ -1,9 +1,11 @@
 """Calls that end badly leave no hold, task or connection behind."""
 
+import asyncio
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from unittest.mock import AsyncMock, Mock
 
 import anthropic
 import httpx2
@@ -12,8 +14,11 @@ import psutil
 import psycopg
 import pytest
 
+from governance.gateway import app
+from governance.gateway.endpoints import METERED
+from governance.ledger.settling import Release
 from tenants.lock import TAKE_LOCK
-from tests.gateway.conftest import APIS, PATHS, Agent, body_for, ok
+from tests.gateway.conftest import APIS, PATHS, Agent, assert_charged_all_that_it_may_have_used, body_for, ok
 
 RAISED = (openai.APIError, anthropic.APIError)
 SWITCH = {"engaged": True, "reason": "a test", "message": "Paused for repairs."}
@@ -74,16 +79,18 @@ def test_a_hung_provider_is_left_at_the_timeout_or_the_deadline(new_agent, seen,
     assert reply.headers["x-should-retry"] == "false" and reply.json()["error"]["code"] == reason
     assert isinstance(stream.exception(), RAISED)
     for agent in (plain, streaming):
-        assert (agent.run["stop_reason"], agent.ended["cost_usd"]) == (reason, agent.ended["amount_usd"])
+        assert agent.run["stop_reason"] == reason
+        assert_charged_all_that_it_may_have_used(agent.ended)
     eventually(lambda: seen.report()["open"] == 0)
 
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("api", APIS)
-def test_a_broken_connection_is_an_error_and_is_charged_the_hold(agent, api, stream):
+def test_a_broken_connection_is_an_error_and_is_charged_an_estimate(agent, api, stream):
     with pytest.raises(RAISED, match="broke"):
         list(agent.create(api, script={"drop_after": 1}, stream=stream))
-    assert (agent.ended["cost_usd"], agent.ended["estimated"]) == (agent.ended["amount_usd"], True)
+    assert agent.ended["estimated"]
+    assert_charged_all_that_it_may_have_used(agent.ended)
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -146,3 +153,36 @@ def test_another_node_cuts_its_streams_and_settles_the_rest_before_it_exits(gate
         list(endless)
     ends = [(agent.holds[0]["state"], agent.holds[0]["estimated"]) for agent in (finishing, outlasting)]
     assert ends == [("settled", None), ("settled", True)]
+
+
+def test_a_client_that_leaves_at_the_finish_reason_is_charged_the_real_cost(agent):
+    with agent.create("chat", script={"chunks": 1, "chunk_delay_s": 0.05}, stream=True) as stream:
+        next(chunk for chunk in stream if chunk.choices[0].finish_reason)
+    assert (agent.ended["state"], agent.ended["estimated"]) == ("settled", None)
+
+
+def test_a_fault_between_the_grant_and_the_call_releases_the_hold(monkeypatch):
+    grant, writer = Mock(), Mock(submit=AsyncMock())
+    monkeypatch.setattr(app.holding, "hold", AsyncMock(return_value=grant))
+    monkeypatch.setattr(app.holding, "changes", Mock(side_effect=MemoryError))
+    body = Mock(is_large=False, read=AsyncMock(), data=json.dumps(body_for("chat")).encode())
+
+    async def call():
+        gateway = app.Gateway(writer, Mock())
+        with pytest.raises(MemoryError):
+            await gateway._meter(Mock(body=body), METERED["/chat/completions"])
+        await gateway.close()
+
+    asyncio.run(call())
+    (ending,) = writer.submit.call_args.args
+    assert (type(ending), ending.hold_id) == (Release, grant.hold.id)
+
+
+def test_a_stream_outlives_its_finished_run_but_not_a_switch(agent):
+    stream = agent.create("chat", script={"chunks": 500, "output_tokens": 500, "chunk_delay_s": 0.05}, stream=True)
+    ok(agent.admin.post(f"/runs/{agent.run['id']}/finish", json={}))
+    for _ in range(8):  # Longer than a poll.
+        next(stream)
+    ok(agent.admin.put(f"/switches/tenant/{agent.tenant}", json=SWITCH))
+    with pytest.raises(openai.APIError, match="kill switch"):
+        list(stream)

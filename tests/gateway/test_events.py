@@ -31,7 +31,7 @@ def events_of(api, text=TRICKY, **fields):
 def relayed(api, stream, cuts=(), *, withholds_usage=False):
     """What the client gets, and what the ledger is told."""
     meter = METERS[api](withholds_usage=withholds_usage)
-    reader = EventReader(meter, bytes)
+    reader = EventReader(meter, bytes, bytes)
     passed = b"".join(reader.feed(stream[start:end]) for start, end in pairwise([0, *sorted(cuts), len(stream)]))
     return passed + reader.finish(), settlement(HOLD, Plan("model", True, None), meter, None)
 

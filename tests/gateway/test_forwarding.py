@@ -103,9 +103,9 @@ def test_a_provider_that_cannot_be_reached_charges_nothing(agent):
     )
 
 
-def test_a_count_that_fails_does_not_stop_the_run_but_a_provider_with_no_counting_does(new_agent, provider):
+def test_a_count_that_fails_or_that_the_provider_lacks_does_not_stop_the_run(new_agent, provider):
     agent, body = new_agent(max_tokens=25_000), body_for("chat", "word" * 10_000)
-    for base_url, status, state in ((f"http://127.0.0.1:{free_port()}", 502, "running"), (provider, 402, "stopped")):
+    for base_url, status, state in ((f"http://127.0.0.1:{free_port()}", 502, "running"), (provider, 400, "running")):
         slug = unique("other")
         ok(agent.admin.post("/providers", json={"slug": slug, "protocol": "openai", "base_url": base_url}))
         assert (agent.post(f"/{slug}/v1/chat/completions", body).status_code, agent.run["state"]) == (status, state)
@@ -122,6 +122,12 @@ def test_a_request_with_no_cap_gets_the_features_in_the_field_that_its_provider_
     assert (to_openai["body"], to_other["body"]) == (chat | {"max_completion_tokens": 77}, chat | {"max_tokens": 77})
     assert responses["body"]["max_output_tokens"] == 77 and "authorization" not in to_other["headers"]
     assert [hold["held_output_tokens"] for hold in agent.holds] == [77] * 3
+    assert agent.post("chat", chat).headers["spendbrake-added-cap"] == "77"
+
+    capped = body_for("chat")
+    assert "spendbrake-added-cap" not in agent.post("chat", capped).headers
+    ok(agent.post(f"/{slug}/v1/chat/completions", capped))
+    assert [call["body"] for call in seen.calls[-2:]] == [capped, capped | {"max_tokens": 500}]
 
 
 def test_free_paths_pass_until_the_run_is_stopped(agent, seen):
@@ -143,3 +149,10 @@ def test_an_agent_cannot_end_the_gateways_hold(agent):
         assert (
             agent.post(f"{path}/release", {}).status_code == agent.post(f"{path}/settle", {"usd": 0}).status_code == 403
         )
+
+
+def test_a_list_of_models_takes_paging_but_no_credential_in_its_query(agent, seen):
+    for query, status in ((f"key={agent.key}", 400), (f"key=%73{agent.key[1:]}", 400), ("limit=5", 200)):
+        reply = agent.http.get(f"{agent.server.url}/openai/v1/models?{query}", headers={"x-api-key": agent.key})
+        assert reply.status_code == status
+    assert [call["query"] for call in seen.calls] == ["limit=5"]

@@ -53,14 +53,16 @@ def test_polling_and_retries_are_not_repeats(new_agent, api):
     assert converse(new_agent(repeat_limit=1), api, [polls[0], [], [], *polls[1:], []]) == [200] * 7
 
 
-def test_repeats_are_caught_when_the_provider_keeps_the_conversation(new_agent, seen):
+@pytest.mark.parametrize("kept", [{}, {"conversation": "conv_1"}])
+def test_repeats_are_caught_when_the_provider_keeps_the_conversation(new_agent, seen, kept):
     agent = new_agent(repeat_limit=2)
     seen.script(default={"tool_calls": [{"name": "status", "arguments": {"id": 7}}]})
-    replies = [agent.post("responses", body_for("responses"))]
+    replies = [agent.post("responses", body_for("responses", **kept))]
     for _ in range(3):
         last = replies[-1].json()
         result = [{"type": "function_call_output", "call_id": last["output"][0]["call_id"], "output": "failed"}]
-        replies.append(agent.post("responses", body_for("responses", input=result, previous_response_id=last["id"])))
+        earlier = kept or {"previous_response_id": last["id"]}
+        replies.append(agent.post("responses", body_for("responses", input=result, **earlier)))
     assert list(map(outcome, replies)) == [200, 200, 200, "repeated_tool_call"]
 
 
@@ -115,3 +117,36 @@ def test_an_agent_key_works_again_when_its_switch_is_lifted(new_agent):
     for engaged, expected in ((True, "kill_switch"), (False, 200)):
         ok(agent.admin.put(f"/switches/tenant/{agent.tenant}", json={"engaged": engaged, "reason": "a test"}))
         assert outcome(agent.post("messages", body_for("messages"))) == expected
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_calls_from_before_the_users_last_message_do_not_count_against_a_new_run(new_agent, api):
+    chat = [entry for n in range(3) for entry in (*said("And now?"), *turn(api, f"c{n}", {}, "gold"))]
+    assert converse(new_agent(repeat_limit=1), api, [chat]) == [200]
+
+
+def test_a_message_after_every_result_does_not_hide_a_loop(new_agent):
+    turns = [[*turn("chat", "c", {}, "failed"), *said("Go on")] for _ in range(3)]
+    assert converse(new_agent(repeat_limit=2), "chat", turns) == [200, 200, "repeated_tool_call"]
+
+
+def test_a_repeat_is_caught_when_each_result_follows_its_call(new_agent):
+    turns = [turn("responses", f"a{n}", {}, "same") + turn("responses", f"b{n}", {"n": n}, "same") for n in range(3)]
+    assert converse(new_agent(repeat_limit=2), "responses", turns) == [200, 200, "repeated_tool_call"]
+
+
+def test_no_prompt_is_sent_to_be_counted_under_a_switch(agent, seen):
+    ok(agent.admin.put(f"/switches/tenant/{agent.tenant}", json={"engaged": True, "reason": "a test"}))
+    reply = agent.post("/anthropic/v1/messages/count_tokens", {"model": "model-a", "messages": said("Hello")})
+    assert (outcome(reply), seen.calls) == ("kill_switch", [])
+
+
+def test_a_run_resumed_on_another_makers_model_is_told_so(new_agent, seen):
+    agent, body = new_agent(agent_key=True), body_for("messages", model="claude-sonnet-5-6")
+    ok(agent.post("messages", body))
+    run = agent.run["id"]
+    ok(agent.admin.post(f"/runs/{run}/stop", json={"reason": "operator"}))
+    assert f"blocked until someone resumes or discards run {run}" in agent.post("messages", body).text
+    ok(agent.admin.post(f"/runs/{run}/decision", json={"action": "resume", "model": "gpt-6-luna"}))
+    assert "does not translate" in agent.post("messages", body).text
+    assert (len(seen.calls), agent.run["state"] != "stopped") == (1, True)
