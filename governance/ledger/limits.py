@@ -82,11 +82,13 @@ def rate_rules(limits: Limits) -> list[Rule]:
         rules.append(Rule("token_rate", threshold, limits.rate_sustain_s))
     if limits.slow_burn_multiple is not None:
         burning, honest = limits.slow_burn_multiple * normal, margin * (limits.learned_slow_peak or 0)
-        rules.append(Rule("slow_burn", max(burning, honest), limits.slow_burn_sustain_s))
-        if honest > burning:
+        longest_s = round(margin * (limits.learned_burn_s or 0))
+        if honest > burning and longest_s > limits.slow_burn_sustain_s:
             # Long honest runs are as fast as a slow runaway here, and differ from it only in that they end.
-            longest_s = max(round(margin * (limits.learned_burn_s or 0)), limits.slow_burn_sustain_s)
+            rules.append(Rule("slow_burn", honest, limits.slow_burn_sustain_s))
             rules.append(Rule("slow_burn", burning, longest_s, outlasting=True))
+        else:
+            rules.append(Rule("slow_burn", burning, limits.slow_burn_sustain_s))
     return rules
 
 

@@ -78,9 +78,11 @@ def _rate_notices(feature: Feature) -> dict[str, str]:
 
 def _distribution(values: list[float]) -> Distribution:
     ordered = sorted(values)
-    bars = [0] * BARS
+    # More bars than whole values would show gaps that are not in the data.
+    count = min(max(ordered[-1], 1), BARS) if isinstance(ordered[-1], int) else BARS
+    bars = [0] * count
     for value in ordered:
-        bars[min(int(value / ordered[-1] * BARS), BARS - 1) if value else 0] += 1
+        bars[math.ceil(value / ordered[-1] * count) - 1 if value else 0] += 1
     median, p90, p99 = (ordered[math.ceil(share * len(ordered)) - 1] for share in (0.5, 0.9, 0.99))
     return Distribution(median, p90, p99, ordered[-1], bars)
 

@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+# For a long run: SCHEMATHESIS_EXAMPLES=100 SCHEMATHESIS_PHASES=coverage,fuzzing pytest --timeout 0 …
 EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "8")
+PHASES = os.environ.get("SCHEMATHESIS_PHASES", "fuzzing")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
@@ -32,7 +34,7 @@ def test_the_api_keeps_to_its_schema(start_server, tmp_path):
             for name, value in values.items()
         )
     )
-    options = ["--checks", CHECKS, "--seed", "1", "--max-examples", EXAMPLES, "--phases", "fuzzing", "--no-color"]
+    options = ["--checks", CHECKS, "--seed", "1", "--max-examples", EXAMPLES, "--phases", PHASES, "--no-color"]
     options += ["--header", f"Authorization: Bearer {server.admin_key}", "--suppress-health-check", "all"]
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/v1/schema"]
     done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
