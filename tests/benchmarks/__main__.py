@@ -1,26 +1,18 @@
-"""`python -m tests.benchmarks [NAME...]`. Each benchmark is a module with `run(bench)`; docs/performance.md has results."""
+"""`python -m tests.benchmarks [NAME...]`. Each is a module with `run(bench)`; docs/performance.md has the results."""
 
 import argparse
 import importlib
 import os
 import platform
 import sys
+from contextlib import ExitStack
 
 from tests.benchmarks.bench import Bench
 from tests.support.postgres import Postgres, sql
 
 NAMES = (
-    "api",
-    "scale",
-    "supervisor",
-    "alerts",
-    "runaway",
-    "simulation",
-    "sdk",
-    "gateway",
-    "gateway_runaway",
-    "pages",
-    "overload",
+    *("api", "gateway", "supervisor", "runaway", "gateway_runaway", "simulation"),
+    *("sdk", "alerts", "overload", "pages", "scale"),
 )
 LONG = ("soak",)
 
@@ -30,11 +22,11 @@ parser.add_argument("--seconds", type=int, default=5, help="the length of one me
 parser.add_argument("--rounds", type=int, default=3, help="measurements of which the median is taken")
 options = parser.parse_args()
 
-with Postgres(durable=True) as postgres:
+with Postgres(durable=True) as postgres, ExitStack() as kept:
     ((version, fsync),) = sql(postgres.url, "SELECT current_setting('server_version'), current_setting('fsync')")
     assert fsync == "on", "The benchmarks need fsync on."
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, PostgreSQL {version.split()[0]}, fsync on")
-    bench = Bench(postgres, options.seconds, options.rounds)
+    bench = Bench(postgres, kept, options.seconds, options.rounds)
     for name in options.names or NAMES:
         print(f"\n{name}", flush=True)
         importlib.import_module(f"tests.benchmarks.{name}").run(bench)

@@ -2,14 +2,17 @@
 
 import os
 import statistics
+from functools import cached_property
 
 import psutil
 
+from tests.benchmarks import big
 from tests.support.server import Server
 
 
 class Bench:
-    def __init__(self, postgres, seconds, rounds):
+    def __init__(self, postgres, kept, seconds, rounds):
+        self._kept = kept
         self.postgres, self.seconds, self.rounds = postgres, seconds, rounds
         self.missed = []
 
@@ -17,6 +20,11 @@ class Bench:
         """A context manager. By default as `spendbrake serve` runs: every role, and a web worker for each core."""
         defaults = {"workers": min(os.cpu_count(), 4), "roles": ("web", "supervisor", "worker")}
         return Server(self.postgres, **defaults | options)
+
+    @cached_property
+    def big_url(self):
+        """The database of ten million holds, seeded once for all the benchmarks that need it."""
+        return self._kept.enter_context(big.database(self.postgres))
 
     def medians(self, **measures):
         """Takes turns between the measures, so that a slow spell of the machine falls on all of them."""

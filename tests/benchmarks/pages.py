@@ -15,9 +15,9 @@ _TIME = "import django; django.setup(); from tests.benchmarks.page_timer import 
 
 
 def run(bench):
-    with bench.postgres.database() as demo_url, big.database(bench.postgres) as big_url:
+    with bench.postgres.database() as demo_url:
         big.seed(demo_url, size={})
-        small, large = (timed(url, bench.rounds) for url in (demo_url, big_url))
+        small, large = (timed(url, bench.rounds) for url in (demo_url, bench.big_url))
     print(f"  {'':<62}{'demo ms':>8}{'big ms':>8}{'ratio':>7}  queries")
     ratios = {}
     for label, (small_ms, small_queries) in small.items():

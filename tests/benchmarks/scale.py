@@ -3,7 +3,6 @@
 import statistics
 import time
 
-from tests.benchmarks import big
 from tests.benchmarks.load import load, request
 from tests.benchmarks.traffic import Traffic
 
@@ -20,7 +19,7 @@ def seconds_of(action):
 
 
 def run(bench):
-    with big.database(bench.postgres) as url, bench.server() as empty, bench.server(database_url=url) as large:
+    with bench.server(database_url=bench.big_url) as large, bench.server() as empty:
         servers = {"empty": empty, "large": large}
         traffic = {name: Traffic(server) for name, server in servers.items()}
         ((holds,),) = large.sql("SELECT count(*) FROM ledger_hold")
