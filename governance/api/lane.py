@@ -33,6 +33,8 @@ class FastLane:
 
     def match(self, scope: transport.Scope) -> tuple[Action, dict[str, str]] | None:
         path = scope["path"][1:]
+        if not path.startswith(("api/", "ofrep/")):
+            return None
         for pattern, action in self.routes.get(scope["method"], ()):
             if found := pattern.match(path):
                 return action, found.groupdict()

@@ -58,7 +58,7 @@ class Batch:
             self.books.catalog.fill(keys, answer)
         else:
             self.books.asked[name].update(keys)
-            self.books.take(LOADS[name][1].decode(answer))
+            self.books.take(LOADS[name][1](answer))
 
     def _apply(self, index: int) -> bool:
         command = self.commands[index]

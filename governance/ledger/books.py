@@ -32,9 +32,6 @@ from tenants import days
 from tenants.models import GLOBAL
 
 T = TypeVar("T")
-MAX_KNOWN_RUNS = 30_000
-# A run's tenant and feature never change, and knowing them spares two look-ups. It only steers what is loaded.
-_owners_by_run: dict[str, tuple[str, str]] = {}
 
 
 class NotLoaded(Exception):
@@ -65,6 +62,7 @@ class Books:
         self.holds_by_idempotency: dict[str, HoldState] = {}
 
         self.changed: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)  # Rows, by the storing statement.
+        self.runs_charged = False
         self.counts: defaultdict[str, Counter[tuple[Any, ...]]] = defaultdict(Counter)
         self.spent_by_quarter: defaultdict[int, Decimal] = defaultdict(Decimal)
 
@@ -75,15 +73,8 @@ class Books:
             self.wanted[statement].add(key)
 
     def want_run(self, run_id: str | None) -> None:
-        if not run_id:
-            return
-        self.wanted["runs"].add(run_id)
-        if owners := _owners_by_run.get(run_id):
-            self.want("tenants", owners[0])
-            self.want("features", owners[1])
-        else:
-            self.wanted["tenants_of_runs"].add(run_id)
-            self.wanted["features_of_runs"].add(run_id)
+        """With its tenant and its feature."""
+        self.want("runs", run_id)
 
     def open(self, head: Head) -> None:
         self.now, self.ceiling = head.now, head.ceiling
@@ -107,9 +98,6 @@ class Books:
                         self.holds_by_idempotency[row.idempotency_id] = row
                 case RunState():
                     row = self.runs.setdefault(row.id, row)
-                    if len(_owners_by_run) >= MAX_KNOWN_RUNS:
-                        _owners_by_run.clear()
-                    _owners_by_run[row.id] = (row.tenant_id, row.feature_id)
                     if row.idempotency_id:
                         self.runs_by_idempotency[row.idempotency_id] = row
                     if row.agent_key_id and not row.ended_at:
@@ -140,10 +128,7 @@ class Books:
         return row
 
     def run(self, run_id: str) -> RunState | None:
-        if run_id not in self.runs and run_id not in self.asked["runs"]:
-            self.want_run(run_id)
-            raise NotLoaded
-        return self.runs.get(run_id)
+        return self.find(self.runs, "runs", run_id)
 
     def hold(self, hold_id: str) -> HoldState | None:
         return self.find(self.holds, "holds", hold_id)
@@ -210,9 +195,10 @@ class Books:
     def save_run(self, run: RunState) -> None:
         self.changed["save_runs"][run.id] = run
 
-    def count_run(self, run: RunState) -> None:
-        """`save_run`, where only its totals and its pace have changed."""
+    def count_run(self, run: RunState, *, charged: bool = False) -> None:
+        """`save_run`, where only what it holds has changed, or also what it has been charged."""
         self.changed["count_runs"][run.id] = run
+        self.runs_charged |= charged
 
     def save_day(self, day: DayState) -> None:
         self.changed["save_days"][day.scope, day.date] = day
@@ -243,7 +229,7 @@ class Books:
         if "add_holds" in self.changed:  # First, since the same batch may have ended one.
             yield "add_holds", list(self.changed.pop("add_holds").values())
         for statement, rows in self.changed.items():
-            yield statement, list(rows.values())
+            yield "charge_runs" if statement == "count_runs" and self.runs_charged else statement, list(rows.values())
         for statement, counter in self.counts.items():
             yield statement, [(*key, count) for key, count in counter.items()]
         if self.spent_by_quarter:

@@ -89,7 +89,7 @@ def end_hold(books: Books, hold: HoldState, ending: Ending, why_again: str, acto
             run.active_at = books.now
         if actor is None:
             _keep_pace(run, feature, hold, books.now)
-        books.count_run(run)
+        books.count_run(run, charged=True)
 
 
 def note_unpriced(books: Books, model: str, tenant: str, feature: str) -> None:

@@ -4,7 +4,8 @@ Rows are found by key alone, and `link` forbids scans, so that a plan made while
 when it holds millions.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -12,6 +13,8 @@ from msgspec.json import Decoder
 
 from governance.ledger import state
 from governance.pricing import catalog
+
+Reader = Callable[[bytes], Iterable[Any]]
 
 
 def _columns(row: type[Struct], without: Iterable[str] = ()) -> list[str]:
@@ -32,12 +35,17 @@ def _given(column: str, kind: str = "text") -> str:
     return f"{column} = ANY (ARRAY(SELECT json_array_elements_text($1)::{kind}))"
 
 
-def _of(table: str, column: str) -> str:
-    return f"slug = ANY (ARRAY(SELECT {column} FROM {table} WHERE {_given('id', 'uuid')}))"
+def _rows(select: str) -> str:
+    return f"SELECT coalesce(json_agg(r), '[]') FROM ({select}) r"
 
 
-def _load(row: Any, select: str) -> tuple[str, Decoder[Any]]:
-    return f"SELECT coalesce(json_agg(r), '[]') FROM ({select}) r", Decoder(list[row])
+def _load(row: Any, select: str) -> tuple[str, Reader]:
+    return _rows(select), Decoder(list[row]).decode
+
+
+def _flattening(lists: Any) -> Reader:
+    decode = Decoder(lists).decode
+    return lambda answer: chain.from_iterable(decode(answer))
 
 
 _SWITCHES = f"{_select(state.SwitchState, 'flags_switch')} WHERE engaged"
@@ -46,6 +54,7 @@ _TENANTS = _scope("tenants_tenant", "new_tenant_limit_usd", _OWN_SWITCH)
 _FEATURES = _select(state.Limits, "ledger_feature")
 _RUNS = _select(state.RunState, "ledger_run", ("metadata",))
 _HOLDS = _select(state.HoldState, "ledger_hold")
+_TENANT_IDS_OF_HOLDS = f"SELECT tenant_id FROM ledger_hold WHERE {_given('id', 'uuid')}"
 
 HEAD = f"""
 SELECT row_to_json(h) FROM (SELECT
@@ -60,12 +69,16 @@ LOADS = {
         state.KeyState, f"{_select(state.KeyState, 'tenants_apikey')} WHERE {_given('digest')} AND revoked_at IS NULL"
     ),
     "tenants": _load(state.ScopeState, f"{_TENANTS} WHERE {_given('slug')}"),
-    "tenants_of_runs": _load(state.ScopeState, f"{_TENANTS} WHERE {_of('ledger_run', 'tenant_id')}"),
-    "tenants_of_holds": _load(state.ScopeState, f"{_TENANTS} WHERE {_of('ledger_hold', 'tenant_id')}"),
+    "tenants_of_holds": _load(state.ScopeState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_HOLDS}))"),
     "tenant_switches": _load(state.SwitchState, f"{_SWITCHES} AND scope = 'tenant' AND {_given('name')}"),
     "features": _load(state.Limits, f"{_FEATURES} WHERE {_given('slug')}"),
-    "features_of_runs": _load(state.Limits, f"{_FEATURES} WHERE {_of('ledger_run', 'feature_id')}"),
-    "runs": _load(state.RunState, f"{_RUNS} WHERE {_given('id', 'uuid')}"),
+    "runs": (
+        f"""WITH runs AS ({_RUNS} WHERE {_given("id", "uuid")}) SELECT json_build_array(
+            ({_rows("TABLE runs")}),
+            ({_rows(f"{_TENANTS} WHERE slug = ANY (ARRAY(SELECT tenant_id FROM runs))")}),
+            ({_rows(f"{_FEATURES} WHERE slug = ANY (ARRAY(SELECT feature_id FROM runs))")}))""",
+        _flattening(tuple[list[state.RunState], list[state.ScopeState], list[state.Limits]]),
+    ),
     "runs_by_idempotency": _load(state.RunState, f"{_RUNS} WHERE {_given('idempotency_id', 'uuid')}"),
     "runs_by_agent_key": _load(state.RunState, f"{_RUNS} WHERE {_given('agent_key_id', 'int8')} AND ended_at IS NULL"),
     "glimpses": _load(state.Glimpse, f"{_select(state.Glimpse, 'ledger_run')} WHERE {_given('id', 'uuid')}"),
@@ -119,9 +132,11 @@ MAX_UNPRICED_ALERTS = 20
 _UNPRICED_LATELY = f"""SELECT count(*) FROM (SELECT FROM ledger_unpricedmodel
     WHERE asked_at > (SELECT spendbrake_now()) - interval '1 hour' LIMIT {MAX_UNPRICED_ALERTS}) lately"""
 
-# The two busiest updates are sent only the columns that they can change.
+# The busiest updates are sent only the columns that they can change.
+_HELD_BY_A_RUN = ("id", "steps", "held_tokens", "held_usd", "active_at")
 CHANGING = {
-    "count_runs": ("id", "steps", "tokens", "held_tokens", "spent_usd", "held_usd", "active_at", "streaks", "trips_at"),
+    "count_runs": _HELD_BY_A_RUN,
+    "charge_runs": (*_HELD_BY_A_RUN, "tokens", "spent_usd", "streaks", "trips_at"),
     "save_holds": (
         *("id", "state", "due_at", "ended_at", "cost_usd", "estimated", "model", "price_id"),
         *("input_tokens", "output_tokens", "unreported", "failed", "note", "settle_digest"),
@@ -132,6 +147,7 @@ STORES = {
     "add_holds": _insert("ledger_hold", _columns(state.HoldState)),
     "save_holds": _update("ledger_hold", CHANGING["save_holds"]),
     "count_runs": _update("ledger_run", CHANGING["count_runs"]),
+    "charge_runs": _update("ledger_run", CHANGING["charge_runs"]),
     "save_runs": _save("ledger_run", state.RunState, "id", fixed=["metadata"]),
     "save_days": _save("ledger_daytotal", state.DayState, "scope, date"),
     "save_repeats": _save("ledger_repeat", state.RepeatState, "id"),

@@ -1,45 +1,31 @@
-"""The rate rules on simulated time: learn from some honest runs, then judge others, and runaways."""
+"""The rate rules on simulated runs: see tests/supervisor/simulated.py."""
 
-import random
+import os
 import statistics
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 
-from governance.ledger.limits import of_feature, rate_rules
-from governance.ledger.models import Feature
-from governance.ledger.pace import first_trip
-from governance.supervisor import learning
-from tests.supervisor import simulated
-
-HONEST, RUNAWAYS, MULTIPLES = 2000, 20, (2, 10, 50)
+import django
 
 
-def trial(seed, learned_from=1000):
-    """How many honest runs are stopped, and the seconds to the stop of the runaways at each multiple of normal."""
-    rng, feature = random.Random(seed), Feature()
-    past = [simulated.honest(rng) for _ in range(learned_from)]
-    learned = learning.learn(past, feature)
-    rules = rate_rules(of_feature(Feature(**learned._asdict())))
-
-    def stopped_at(calls):
-        return min(
-            (streak.trips_at for rule in rules if (streak := first_trip(calls, rule, calls[-1][1]))), default=None
-        )
-
-    wronged = sum(stopped_at(simulated.honest(rng)) is not None for _ in range(HONEST))
-    caught = {}
-    for multiple in MULTIPLES:
-        runaways = (simulated.steady(rng, multiple * learned.learned_tokens_per_s, 15_000) for _ in range(RUNAWAYS))
-        caught[multiple] = [at for at in map(stopped_at, runaways) if at]
-    return wronged, caught
+def _trials():
+    """The rules read a feature's defaults from its model, so this needs Django, in a process of its own."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.settings"
+    django.setup()
+    trials = import_module("tests.supervisor.trials")
+    results = {runs: [trials.trial(seed, runs) for seed in range(10)] for runs in (20, 100, 1000)}
+    return results, trials.HONEST, trials.RUNAWAYS
 
 
 def run(bench):
-    for learned_from, target in ((20, None), (100, None), (1000, 0.5)):
-        trials = [trial(seed, learned_from) for seed in range(10)]
-        worst = max(wronged for wronged, _ in trials) / HONEST * 100
-        bench.report(
-            f"learned from {learned_from:,} runs: honest runs stopped, worst of ten", worst, "%", at_most=target
-        )
-    for multiple in MULTIPLES:
+    with ProcessPoolExecutor(1) as pool:
+        results, honest, runaways = pool.submit(_trials).result()
+    for runs, trials in results.items():
+        shares = [wronged / honest * 100 for wronged, _ in trials]
+        label = f"learned from {runs:,} runs: honest runs stopped"
+        bench.report(f"{label}, median", statistics.median(shares), "%")
+        bench.report(f"{label}, worst of ten", max(shares), "%", at_most=0.5 if runs == 1000 else None)
+    for multiple in trials[0][1]:
         seconds = [at for _, caught in trials for at in caught[multiple]]
-        bench.report(f"runaways at {multiple} times normal: caught", len(seconds), at_least=10 * RUNAWAYS)
+        bench.report(f"runaways at {multiple} times normal: caught", len(seconds), at_least=len(trials) * runaways)
         bench.report(f"runaways at {multiple} times normal: median time to the stop", statistics.median(seconds), "s")

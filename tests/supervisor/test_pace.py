@@ -5,8 +5,7 @@ import random
 import pytest
 
 from governance.ledger.pace import Rule, first_trip
-from tests.benchmarks import simulation
-from tests.supervisor import simulated
+from tests.supervisor import simulated, trials
 
 RULE = Rule("token_rate", tokens_per_s=300, sustain_s=10)
 
@@ -59,9 +58,9 @@ def test_a_slow_burner_stays_under_the_fast_rule_and_meets_the_slow_one():
 
 
 def test_learned_rules_stop_under_one_in_two_hundred_honest_runs_and_every_runaway():
-    wronged, caught = simulation.trial(seed=2027)
-    assert wronged / simulation.HONEST < 0.005
-    assert {len(times) for times in caught.values()} == {simulation.RUNAWAYS}
+    wronged, caught = trials.trial(seed=2027)
+    assert wronged / trials.HONEST < 0.005
+    assert {len(times) for times in caught.values()} == {trials.RUNAWAYS}
 
 
 @pytest.mark.parametrize(("width", "call_s"), [(10, 6), (20, 8), (50, 10)])
