@@ -52,7 +52,7 @@ _SWITCHES = f"{_select(state.SwitchState, 'flags_switch')} WHERE engaged"
 _OWN_SWITCH = f", (SELECT w FROM ({_SWITCHES} AND scope = 'tenant' AND name = s.slug) w) AS switch"
 _TENANTS = _scope("tenants_tenant", "new_tenant_limit_usd", _OWN_SWITCH)
 _FEATURES = _select(state.Limits, "ledger_feature")
-_RUNS = _select(state.RunState, "ledger_run", ("metadata",))
+_RUNS = f"SELECT {', '.join(_columns(state.RunState, ('metadata', 'streaks')))}, streaks::json FROM ledger_run"
 _HOLDS = _select(state.HoldState, "ledger_hold")
 _TENANT_IDS_OF_HOLDS = f"SELECT tenant_id FROM ledger_hold WHERE {_given('id', 'uuid')}"
 

@@ -16,7 +16,7 @@ _TIME = "import django; django.setup(); from tests.benchmarks.page_timer import 
 
 def run(bench):
     with bench.postgres.database() as demo_url:
-        big.seed(demo_url, size={})
+        big.seed(demo_url, size={"live": 10})  # As many as the demo's agents keep going.
         small, large = (timed(url, bench.rounds) for url in (demo_url, bench.big_url))
     print(f"  {'':<62}{'demo ms':>8}{'big ms':>8}{'ratio':>7}  queries")
     ratios = {}

@@ -75,7 +75,7 @@ class Migration(migrations.Migration):
                 ),
                 ("stop", models.JSONField(null=True)),
                 ("refused_call", models.JSONField(null=True)),
-                ("streaks", models.JSONField(null=True)),
+                ("streaks", models.TextField(null=True)),
                 ("trips_at", models.DateTimeField(null=True)),
                 ("observed", models.CharField(max_length=20, null=True)),
                 ("false_positive", models.BooleanField(null=True)),

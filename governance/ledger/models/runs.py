@@ -56,7 +56,7 @@ class Run(models.Model):
     stop_reason = models.CharField(max_length=20, choices=StopReason, null=True)  # Cleared by a claim.
     stop = models.JSONField(null=True)  # The latest stop: `reason`, `detail`, `message` and its numbers.
     refused_call = models.JSONField(null=True)  # What the stop refused, to try a resume against.
-    streaks = models.JSONField(null=True)  # The rate rules' state: see `pace`.
+    streaks = models.TextField(null=True)  # The rate rules' state, as JSON: jsonb would convert each number.
     trips_at = models.DateTimeField(null=True)  # When a rate rule is due to trip.
     observed = models.CharField(max_length=20, null=True)  # The rule that would have stopped it, in observe mode.
     false_positive = models.BooleanField(null=True)
