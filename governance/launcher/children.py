@@ -6,14 +6,12 @@ Children are forked, so Django is imported once and not once for each of them.
 import logging
 import multiprocessing
 import os
-import runpy
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Self
 
 logger = logging.getLogger(__name__)
 FORK = multiprocessing.get_context("fork")
@@ -32,16 +30,6 @@ class Child:
         self._beats = FORK.RawValue("Q", 0)
         self._beats_seen = self._silent_ticks = 0
         self._started_at = self._restart_at = self._restart_delay_s = 0.0
-
-    @classmethod
-    def module(cls, role: str, name: str, *arguments: str) -> Self:
-        """A child that does what `python -m name arguments` would."""
-
-        def run() -> None:
-            sys.argv = [name, *arguments]
-            runpy.run_module(name, run_name="__main__")
-
-        return cls(role, run)
 
     def beat(self) -> None:
         """Called in the child. One that has begun to beat is replaced if it goes silent."""

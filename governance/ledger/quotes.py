@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from governance.ledger.books import Books
 from governance.ledger.rules import Call
-from governance.ledger.state import Limits
+from governance.ledger.state import HoldState, Limits, SwitchState
 from governance.pricing.cost import Ask, Rates, worst_case
 from governance.pricing.names import candidates
 from tenants.errors import Problem
@@ -81,6 +81,14 @@ def switch_names(model: str | None, rates: Rates | None) -> Iterator[str]:
         yield from sorted(names)
         if rates and rates.provider:
             yield from sorted({f"{rates.provider}/{name}" for name in names} - names)
+
+
+def switches_over(books: Books, hold: HoldState) -> list[SwitchState]:
+    """The engaged switches that cover a call which has already been granted."""
+    if not books.switches:
+        return []
+    rates = books.rates(hold.model, hold.provider, books.now) if hold.model else None
+    return books.engaged(hold.tenant_id, hold.feature_id, switch_names(hold.model, rates))
 
 
 def _rates(books: Books, model: str, provider: str | None) -> Rates:

@@ -11,7 +11,7 @@ from governance.ledger.access import Caller
 from governance.ledger.books import Books
 from governance.ledger.command import Command
 from governance.ledger.models import DEFAULT_FEATURE
-from governance.ledger.quotes import Order, Quote, Unpriced, quote, switch_names
+from governance.ledger.quotes import Order, Quote, Unpriced, quote, switch_names, switches_over
 from governance.ledger.refusals import Budget, Refusal, kill_switch
 from governance.ledger.repeats import ToolCall
 from governance.ledger.state import HoldState, Limits, RepeatState, RunState, ScopeState
@@ -58,6 +58,10 @@ class Situation(Struct):
     limits: Limits
     days: list[Budget]
     upstream: Upstream | None
+
+    def grant(self, hold: HoldState, left: rules.Remaining, last_step: bool) -> Grant:
+        own = self.limits
+        return Grant(hold, left, last_step, own.default_output_tokens, self.upstream, own.call_timeout_s)
 
 
 class Reserve(Command[Grant], kw_only=True):
@@ -135,15 +139,12 @@ class Reserve(Command[Grant], kw_only=True):
         if self.loose and (self.uncounted or (last_step and left.steps != 0)):
             raise TooLoose(here.upstream)
         hold = self._hold(books, here, offer, key)
-        grant = Grant(
-            hold, left, last_step, here.limits.default_output_tokens, here.upstream, here.limits.call_timeout_s
-        )
         if not self.dry_run:
             self._keep(books, here, [repeat for _, repeat in counted])
             if self.call_digest and counted:
                 hold.repeat_id = counted[0][1].id
             charges.open_hold(books, hold, here.days, here.run)
-        return grant
+        return here.grant(hold, left, last_step)
 
     def _situation(self, books: Books) -> Situation:
         caller = access.identify(books, self.bearer, GATEWAY_ROLES if self.protocol else access.API_ROLES)
@@ -275,8 +276,7 @@ class Reserve(Command[Grant], kw_only=True):
     def _replay(self, books: Books, here: Situation, hold: HoldState) -> Grant:
         if hold.id != self.id and hold.request_digest != self.request_digest:
             raise Problem("idempotency_mismatch", "This Idempotency-Key was used for a different reservation.")
-        rates = books.rates(hold.model, hold.provider, books.now) if hold.model else None
-        if switches := books.engaged(hold.tenant_id, hold.feature_id, switch_names(hold.model, rates)):
+        if switches := switches_over(books, hold):
             self._refuse(books, here, kill_switch(switches[0]), [])
         if here.run and (late := rules.past_deadline(here.run, here.limits, books.now)):
             self._refuse(books, here, late, [])
@@ -284,9 +284,7 @@ class Reserve(Command[Grant], kw_only=True):
             raise Problem("hold_ended", f"Reservation {hold.id} has ended. Use a new Idempotency-Key for each attempt.")
         left = rules.remaining(here.days[0], here.run, here.limits, None)
         last_step = rules.is_last_step(left, rules.Call(hold.amount_usd, hold.held_tokens, hold.tool))
-        return Grant(
-            hold, left, last_step, here.limits.default_output_tokens, here.upstream, here.limits.call_timeout_s
-        )
+        return here.grant(hold, left, last_step)
 
 
 def _makers_differ(*rates: Rates | None) -> bool:

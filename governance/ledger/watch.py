@@ -12,7 +12,7 @@ from msgspec import Struct
 from governance.ledger import limits, refusals, transitions
 from governance.ledger.books import Books
 from governance.ledger.command import Command
-from governance.ledger.quotes import switch_names
+from governance.ledger.quotes import switches_over
 from governance.ledger.state import HoldState
 from governance.ledger.writer import Writer
 from tenants.errors import Problem
@@ -28,14 +28,6 @@ class Interest(Struct, eq=False):
     generation: int
     notify: Callable[[], object]
     hold: HoldState | None = None
-
-
-def _switches(books: Books, hold: HoldState) -> list[refusals.Refusal]:
-    if not books.switches:
-        return []
-    rates = books.rates(hold.model, hold.provider, books.now) if hold.model else None
-    engaged = books.engaged(hold.tenant_id, hold.feature_id, switch_names(hold.model, rates))
-    return [refusals.kill_switch(switch) for switch in engaged]
 
 
 class Glance(Command[list[Interest]], kw_only=True):
@@ -57,7 +49,7 @@ class Glance(Command[list[Interest]], kw_only=True):
             for interest in self.interests
             if (seen := books.glimpses.get(interest.run_id)) is None
             or (seen.state, seen.generation) != (interest.state, interest.generation)
-            or (interest.hold and _switches(books, interest.hold))
+            or (interest.hold and switches_over(books, interest.hold))
         ]
 
 
@@ -78,7 +70,7 @@ class WhyCut(Command[tuple[str, int]], kw_only=True):
         _, feature = books.owners(run)
         if run.state != "finished" and (run.state, run.generation) != ("running", self.hold.generation):
             raise refusals.revoked(run)
-        for refusal in _switches(books, self.hold):
+        for refusal in map(refusals.kill_switch, switches_over(books, self.hold)):
             if run.state == "running":
                 order = {"model": self.hold.model, "ask": {"input_tokens": 0, "output_tokens": 1}}
                 transitions.stop(books, run, limits.of_run(feature, run), refusal, {"order": order})

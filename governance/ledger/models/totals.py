@@ -18,7 +18,18 @@ class DayTotal(models.Model):
         indexes = [models.Index(fields=["date"], name="day_date")]
 
 
-class UsageTotal(models.Model):
+class Sums(models.Model):
+    calls = models.BigIntegerField()
+    input_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    spent_usd = MoneyField()
+    estimated_usd = MoneyField()
+
+    class Meta:
+        abstract = True
+
+
+class UsageTotal(Sums):
     """Charges by the tenant's billing day. Rows whose `scope` is GLOBAL sum all tenants' rows of that date."""
 
     pk = models.CompositePrimaryKey("scope", "date", "feature", "model", "provider")
@@ -27,11 +38,6 @@ class UsageTotal(models.Model):
     feature = models.CharField(max_length=64, db_collation="C")
     model = models.TextField(db_collation="C")  # "tool:search" for a tool; empty for a plain amount.
     provider = models.TextField(db_collation="C")
-    calls = models.BigIntegerField()
-    input_tokens = models.BigIntegerField()
-    output_tokens = models.BigIntegerField()
-    spent_usd = MoneyField()
-    estimated_usd = MoneyField()
 
     class Meta:
         indexes = [models.Index(fields=["date"], name="usage_date")]
@@ -70,7 +76,7 @@ class UnpricedModel(models.Model):
     asked_at = models.DateTimeField(db_index=True)
 
 
-class PrunedTotal(models.Model):
+class PrunedTotal(Sums):
     """What pruned holds added up to, so that every total can still be recomputed."""
 
     tenant_id = models.CharField(max_length=64, db_collation="C")
@@ -79,11 +85,6 @@ class PrunedTotal(models.Model):
     global_date = models.DateField()
     model = models.TextField(db_collation="C")
     provider = models.TextField(db_collation="C")
-    calls = models.BigIntegerField()
-    input_tokens = models.BigIntegerField()
-    output_tokens = models.BigIntegerField()
-    spent_usd = MoneyField()
-    estimated_usd = MoneyField()
 
     class Meta:
         constraints = [
