@@ -4,13 +4,14 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest, QueryDict
 
+from governance.ledger.filters import in_utc
 from tenants.errors import Problem, invalid
 from tenants.money import MAX_USD, plain
 
@@ -116,11 +117,7 @@ def version_of(*state: object) -> int:
 
 class Moment(forms.DateTimeField):
     def to_python(self, value: Any) -> datetime | None:
-        """In UTC, since PostgreSQL takes fewer offsets than Python does."""
-        moment = super().to_python(value)
-        if moment and not 1970 <= moment.year <= 9000:
-            raise forms.ValidationError("Enter a time from 1970 to 9000.")
-        return moment and moment.astimezone(UTC)
+        return in_utc(super().to_python(value))
 
 
 def moment_field(label: str, help_text: str = "") -> forms.DateTimeField:

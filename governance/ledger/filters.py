@@ -1,11 +1,12 @@
 """The filters on lists, which the API and the console share."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import django_filters as filters
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django_filters.fields import IsoDateTimeField
 
 from governance.ledger.models import Hold, Run
 from tenants.models import AuditEntry
@@ -18,9 +19,20 @@ class YesOrNo(filters.TypedChoiceFilter):
         super().__init__(choices=[("true", "Yes"), ("false", "No")], coerce="true".__eq__, **options)
 
 
-def _plausible(moment: datetime) -> None:
-    if not 1970 <= moment.year <= 9000:
-        raise ValidationError("Enter a time from 1970 on.")
+def in_utc(moment: datetime | None) -> datetime | None:
+    """A typed time, fit for a query: PostgreSQL takes fewer offsets than Python does."""
+    if moment and not 1970 <= moment.year <= 9000:
+        raise ValidationError("Enter a time from 1970 to 9000.")
+    return moment and moment.astimezone(UTC)
+
+
+class _MomentField(IsoDateTimeField):
+    def to_python(self, value: Any) -> datetime | None:
+        return in_utc(super().to_python(value))
+
+
+class MomentFilter(filters.IsoDateTimeFilter):
+    field_class = _MomentField
 
 
 class RunFilter(filters.FilterSet):
@@ -53,8 +65,8 @@ class AuditFilter(filters.FilterSet):
     actor = filters.CharFilter()
     action = filters.CharFilter()
     target = filters.CharFilter()
-    since = filters.IsoDateTimeFilter("at", "gte", validators=[_plausible])
-    until = filters.IsoDateTimeFilter("at", "lt", validators=[_plausible])
+    since = MomentFilter("at", "gte")
+    until = MomentFilter("at", "lt")
 
     class Meta:
         model = AuditEntry

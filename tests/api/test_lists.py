@@ -36,3 +36,8 @@ def test_usage_is_grouped_filtered_and_exported_with_formulas_neutralised(admin,
     headers = {"Authorization": f"Bearer {admin.key}", "Accept": "text/csv"}
     export = b"".join(admin.client.get("/api/v1/usage?group_by=model", headers=headers).streaming_content)
     assert export.decode().splitlines()[2] == "'=cmd(),1,1500,1000,500,0.00,0.00"
+
+
+def test_the_audit_log_is_filtered_by_a_time_at_any_offset(admin):
+    assert len(admin.ok("GET", "/audit?since=2026-06-02T11:00:00%2B23:00")["results"]) == 3
+    assert admin.ok("GET", "/audit?since=2026-06-02T11:00:01%2B23:00")["results"] == []
