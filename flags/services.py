@@ -9,7 +9,7 @@ STATE = ("engaged", "reason", "message")
 
 
 def set_switch(*, actor: str, scope: str, name: str, engaged: bool, reason: str, message: str) -> tuple[Switch, bool]:
-    """Returns the switch and whether it flipped. Call `governance.ledger.switching.flip`, which also alerts."""
+    """Returns the switch and whether it flipped. Call the ledger's `switching.flip`, which also alerts."""
     if engaged and not reason.strip():
         raise invalid({"reason": "Say why, for whoever finds this switch engaged."})
     with ledger_lock() as now:

@@ -9,11 +9,11 @@ from django.core.wsgi import get_wsgi_application
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "governance.settings")
 django_application = get_wsgi_application()
 
-from governance.api.lane import FastLane  # noqa: E402
+from governance.api.fast_path import FastPath  # noqa: E402
 from governance.api.threads import ThreadLane  # noqa: E402
 from governance.gateway.app import Gateway  # noqa: E402
-from governance.ledger.watch import Watcher  # noqa: E402
-from governance.ledger.writer import Writer  # noqa: E402
+from governance.ledger.engine.watcher import Watcher  # noqa: E402
+from governance.ledger.engine.writer import Writer  # noqa: E402
 from governance.transport import App, ClientLeft, Receive, Scope, Send  # noqa: E402
 
 MIB = 2**20
@@ -51,7 +51,7 @@ class Application:
         self.switches = ThreadLane(django_application, threads=2, deadline_s=30, body_limit=2 * MIB)
         self.agents = ThreadLane(django_application, threads=3, deadline_s=2.7, body_limit=8 * MIB)
         self.pages = ThreadLane(django_application, threads=6, deadline_s=120, body_limit=16 * MIB)
-        self.fast = FastLane(writer, watcher, self.agents)
+        self.fast = FastPath(writer, watcher, self.agents)
         self.gateway = Gateway(writer, watcher)
         gc.freeze()  # The collector need not walk Django again and again.
         gc.set_threshold(20_000, 20, 20)

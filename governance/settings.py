@@ -171,9 +171,9 @@ if PUBLIC_URL.startswith("https:"):
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["governance.api.access.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["governance.api.access.HasRole"],
-    "DEFAULT_PARSER_CLASSES": ["governance.api.wire.Parser"],
-    "DEFAULT_RENDERER_CLASSES": ["governance.api.wire.Renderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "governance.api.wire.Negotiation",
+    "DEFAULT_PARSER_CLASSES": ["governance.api.json_codec.Parser"],
+    "DEFAULT_RENDERER_CLASSES": ["governance.api.json_codec.Renderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "governance.api.json_codec.Negotiation",
     "DEFAULT_FILTER_BACKENDS": ["governance.api.listing.Filters"],
     "DEFAULT_PAGINATION_CLASS": "governance.api.listing.NewestFirst",
     "DEFAULT_SCHEMA_CLASS": "governance.api.schema.Schema",

@@ -1,4 +1,4 @@
-"""The little ASGI that the API's fast lane and the gateway have in common."""
+"""The little ASGI that the API's fast path and the gateway have in common."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any

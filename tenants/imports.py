@@ -22,12 +22,12 @@ FROM imported i WHERE i.slug = t.slug AND i.version = t.version + 1
 INSERT = "INSERT INTO tenants_tenant SELECT * FROM imported WHERE version = 1 ON CONFLICT DO NOTHING"
 
 
-class Plan(NamedTuple):
+class Proposal(NamedTuple):
     made_at: datetime
     rows: list[Planned | Problem]
 
 
-def plan(*, actor: str, rows: Sequence[tuple[str, Values]]) -> Plan:
+def plan(*, actor: str, rows: Sequence[tuple[str, Values]]) -> Proposal:
     """What each (slug, values) would do, with nothing saved and no lock taken."""
     if len(rows) > MAX_ROWS:
         raise Problem("too_large", f"Import up to {MAX_ROWS:,} tenants at a time.")
@@ -37,10 +37,10 @@ def plan(*, actor: str, rows: Sequence[tuple[str, Values]]) -> Plan:
         if slug and slug in seen:
             planned[index] = invalid({"slug": f"An earlier row is also about {slug}."})
         seen.add(slug)
-    return Plan(now, planned)
+    return Proposal(now, planned)
 
 
-def carry_out(plan: Plan) -> None:
+def carry_out(plan: Proposal) -> None:
     """Saves every row, or none if one has a Problem or its tenant has changed since the plan was made."""
     changes: list[tuple[Tenant, AuditEntry]] = []
     for row in plan.rows:

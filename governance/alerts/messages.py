@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.utils.timesince import timeuntil
 
+from governance.alerts.forecast import Forecast
 from governance.alerts.models import Channel
-from governance.alerts.outlook import Outlook
 from governance.alerts.wording import one_line, summarize
 from governance.ledger import ids
 from governance.ledger.models import Alert
@@ -36,7 +36,7 @@ class Message(NamedTuple):
     event: dict[str, Any]  # For a program: the first alert's type, time and data.
 
 
-def compose(channel: Channel, alerts: Sequence[Alert], ahead: Mapping[int, Outlook], now: datetime) -> Message:
+def compose(channel: Channel, alerts: Sequence[Alert], ahead: Mapping[int, Forecast], now: datetime) -> Message:
     """The most pressing alert comes first."""
     shown, rest = alerts[:IN_FULL], alerts[IN_FULL:]
     items = [_item(alert, ahead.get(alert.pk), now) for alert in shown]
@@ -82,13 +82,13 @@ def _details(alert: Alert) -> list[str]:
     return []
 
 
-def _item(alert: Alert, ahead: Outlook | None, now: datetime) -> Item:
+def _item(alert: Alert, ahead: Forecast | None, now: datetime) -> Item:
     headline, path, action = summarize(alert)
     lines = details(alert) + [one_line(line) for line in (_forecast(alert, ahead, now) if ahead else [])]
     return Item(headline, lines, settings.PUBLIC_URL + path, action)
 
 
-def _forecast(alert: Alert, ahead: Outlook, now: datetime) -> list[str]:
+def _forecast(alert: Alert, ahead: Forecast, now: datetime) -> list[str]:
     today, zone, lines = ahead.today, alert.data["timezone"], []
     if today is None:
         return [f"That was on {alert.data['date']} ({zone}). A new day has begun since."]
@@ -136,7 +136,7 @@ def _some(names: list[str]) -> str:
     return one_line(", ".join(distinct[:NAMES_PER_GROUP])) + more
 
 
-def _event(alert: Alert, item: Item, ahead: Outlook | None) -> dict[str, Any]:
+def _event(alert: Alert, item: Item, ahead: Forecast | None) -> dict[str, Any]:
     data = {"alert": alert.pk, "tenant": alert.tenant_id, "run": alert.run_id, **alert.data}
     if ahead:
         data["limit_reached_at"] = ahead.limit_reached_at

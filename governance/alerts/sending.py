@@ -20,10 +20,10 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Prefetch, Q, QuerySet
 
 from governance.alerts import leases, messages
+from governance.alerts.forecast import Forecast, forecasts
 from governance.alerts.kinds import KINDS
 from governance.alerts.kinds.base import Failure, Gone
 from governance.alerts.models import Channel, Delivery
-from governance.alerts.outlook import Outlook, outlooks
 from governance.alerts.recording import Try, record
 from governance.ledger.models import Alert
 from tenants import clock, vault
@@ -84,7 +84,7 @@ def _start(channel_ids: Sequence[int], token: uuid.UUID, tries: SimpleQueue[Try]
         if idle := [channel.pk for channel in channels if channel.pk not in owed]:
             leases.release(idle, token)
         told = (owed[c.pk][: messages.IN_FULL if KINDS[c.kind].digests else None] for c in channels if c.pk in owed)
-        ahead = outlooks({delivery.alert for deliveries in told for delivery in deliveries}, now)
+        ahead = forecasts({delivery.alert for deliveries in told for delivery in deliveries}, now)
     return {_threads.submit(_turn, c, owed[c.pk], ahead, now, tries): c.pk for c in channels if c.pk in owed}
 
 
@@ -104,7 +104,7 @@ def _owed(channels: Sequence[Channel], now: datetime) -> dict[int, list[Delivery
 
 
 def _turn(
-    channel: Channel, owed: list[Delivery], ahead: Mapping[int, Outlook], now: datetime, tries: SimpleQueue[Try]
+    channel: Channel, owed: list[Delivery], ahead: Mapping[int, Forecast], now: datetime, tries: SimpleQueue[Try]
 ) -> bool:
     """One digest, or some events one after another. Returns whether to go on at once."""
     if channel.disabled_at:

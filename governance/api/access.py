@@ -7,9 +7,9 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from governance.ledger.access import NAMES, Caller, Identify, require_role
-from governance.ledger.batch import execute
-from governance.ledger.credentials import Bearer, read_authorization
+from governance.ledger.access.callers import NAMES, Caller, Identify, require_role
+from governance.ledger.access.credentials import Bearer, read_authorization
+from governance.ledger.engine.batch import execute
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 ADMIN_ONLY = ("admin",)

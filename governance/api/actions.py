@@ -1,6 +1,6 @@
 """An agent's endpoint is one ledger command: a request becomes the command, and its result the reply.
 
-Each is an ordinary DRF handler. In the server, `lane` finds it and runs it without the middleware or a thread.
+Each is an ordinary DRF handler. In the server, `fast_path` finds it and runs it without the middleware or a thread.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,12 +12,12 @@ from msgspec import Struct, json
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from governance.api import access, fields, problems, wire
+from governance.api import access, fields, json_codec, problems
 from governance.ledger import ids
-from governance.ledger.access import API_ROLES
-from governance.ledger.batch import execute
-from governance.ledger.command import Command
-from governance.ledger.credentials import Bearer
+from governance.ledger.access.callers import API_ROLES
+from governance.ledger.access.credentials import Bearer
+from governance.ledger.engine.batch import execute
+from governance.ledger.engine.command import Command
 from tenants.errors import Problem, invalid
 
 MAX_IDEMPOTENCY_KEY = 255
@@ -26,7 +26,7 @@ IDEMPOTENCY_KEY = OpenApiParameter(
 )
 
 
-class Call(Struct):
+class AgentRequest(Struct):
     bearer: Bearer
     path: dict[str, str]
     headers: Mapping[bytes, bytes]
@@ -58,26 +58,26 @@ class Action:
     parameters: ClassVar[list[Any]] = []
     summary: ClassVar[str]
 
-    def command(self, call: Call) -> Command[Any]:
+    def command(self, call: AgentRequest) -> Command[Any]:
         raise NotImplementedError
 
-    def reply(self, call: Call, result: Any) -> Reply:
+    def reply(self, call: AgentRequest, result: Any) -> Reply:
         raise NotImplementedError
 
     def failure(self, path: dict[str, str], problem: Problem) -> Reply | None:
         """For a protocol with errors of its own."""
         return None
 
-    def prepare(self, call: Call, body: bytes | None, query: Mapping[str, str]) -> Command[Any]:
+    def prepare(self, call: AgentRequest, body: bytes | None, query: Mapping[str, str]) -> Command[Any]:
         """`body` is None for a GET."""
-        call.values = fields.read(self.request, query if body is None else wire.parse(body))
+        call.values = fields.read(self.request, query if body is None else json_codec.parse(body))
         return self.command(call)
 
     def as_handler(self, method: str) -> Callable[..., Response]:
         @access.open_to(*API_ROLES)
         def handler(_view: object, request: Request, **path: str) -> Response:
             headers = {name.lower().encode(): value.encode("latin-1") for name, value in request.headers.items()}
-            call, body = Call(access.bearer(request), path, headers), None if method == "GET" else request.body
+            call, body = AgentRequest(access.bearer(request), path, headers), None if method == "GET" else request.body
             try:
                 reply = self.reply(call, execute(self.prepare(call, body, request.query_params.dict())))
             except Exception as error:
@@ -101,8 +101,8 @@ class Action:
         )(handler)
 
 
-def tagged(call: Call, body: dict[str, Any]) -> Reply:
+def tagged(call: AgentRequest, body: dict[str, Any]) -> Reply:
     """With an ETag, so that a poller pays for no body until it changes."""
-    etag = f'"{ids.digest(wire.encode(body))}"'
+    etag = f'"{ids.digest(json_codec.encode(body))}"'
     unchanged = etag.encode() in call.headers.get(b"if-none-match", b"")
     return Reply(304 if unchanged else 200, None if unchanged else body, {"etag": etag, "cache-control": "no-cache"})

@@ -11,9 +11,9 @@ from rest_framework.views import APIView
 
 from governance.api import access, fields, listing
 from governance.api.runs import RunLimitsSerializer, RunSerializer, RunSummarySerializer, stored_parts
-from governance.ledger import recovery
-from governance.ledger.filters import RunFilter
+from governance.ledger.commands import recovery
 from governance.ledger.models import Run
+from governance.ledger.reads.filters import RunFilter
 from tenants.errors import invalid
 
 MAX_NAMED_RUNS = 10_000

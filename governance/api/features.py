@@ -5,8 +5,8 @@ from rest_framework.response import Response
 
 from governance.api import access, fields
 from governance.ledger import features
-from governance.ledger.limits import FEATURE_FIELDS
 from governance.ledger.models import Feature
+from governance.ledger.runs.limits import FEATURE_FIELDS
 
 LEARNED = ("learned_tokens_per_s", "learned_runs")
 

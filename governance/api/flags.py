@@ -11,10 +11,10 @@ from rest_framework.views import APIView
 from flags.keys import DEFAULT_MESSAGE
 from flags.models import Switch
 from governance.api import access, fields
-from governance.api.actions import Action, Call, Reply, tagged
-from governance.ledger.filters import YesOrNo
-from governance.ledger.state import SwitchState
-from governance.ledger.switching import ReadFlags, flip
+from governance.api.actions import Action, AgentRequest, Reply, tagged
+from governance.ledger.commands.switching import ReadFlags, flip
+from governance.ledger.engine.rows import SwitchState
+from governance.ledger.reads.filters import YesOrNo
 
 
 class FlagsQuerySerializer(fields.Strict):
@@ -46,10 +46,10 @@ class FlagsAction(Action):
     request = FlagsQuerySerializer
     responses = {200: FlagsSerializer, 304: None}
 
-    def command(self, call: Call) -> ReadFlags:
+    def command(self, call: AgentRequest) -> ReadFlags:
         return ReadFlags(bearer=call.bearer, **call.values)
 
-    def reply(self, call: Call, result: list[SwitchState]) -> Reply:
+    def reply(self, call: AgentRequest, result: list[SwitchState]) -> Reply:
         return tagged(call, {"paused": bool(result), "message": pause_message(result), "switches": result})
 
 

@@ -13,9 +13,9 @@ from rest_framework.views import APIView
 
 from flags.models import Switch
 from governance.api import access
-from governance.ledger import reports
-from governance.ledger.access import KEY_ROLES
+from governance.ledger.access.callers import KEY_ROLES
 from governance.ledger.models import Alert, RefusalTotal, Run, StopTotal
+from governance.ledger.reads import reports
 from tenants import clock, heartbeats
 from tenants.errors import Problem
 from tenants.models import GLOBAL, Ceiling, Tenant

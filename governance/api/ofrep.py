@@ -11,10 +11,10 @@ from rest_framework.views import APIView
 
 from flags.keys import keys_covering, switch_key
 from governance.api import fields
-from governance.api.actions import Action, Call, Reply, tagged
+from governance.api.actions import Action, AgentRequest, Reply, tagged
 from governance.api.flags import FlagsQuerySerializer, pause_message
-from governance.ledger.state import SwitchState
-from governance.ledger.switching import ReadFlags
+from governance.ledger.commands.switching import ReadFlags
+from governance.ledger.engine.rows import SwitchState
 from tenants.errors import Problem
 
 TARGETS = ("tenant", "feature", "model")
@@ -56,14 +56,14 @@ class EvaluateAll(Action):
     request = EvaluationSerializer
     responses = {200: AllFlagsSerializer, 304: None, 400: EvaluationErrorSerializer}
 
-    def targets(self, call: Call) -> dict[str, Any]:
+    def targets(self, call: AgentRequest) -> dict[str, Any]:
         context = call.values.get("context") or {}
         return {name: context[name] for name in TARGETS if name in context}
 
-    def command(self, call: Call) -> ReadFlags:
+    def command(self, call: AgentRequest) -> ReadFlags:
         return ReadFlags(bearer=call.bearer, **fields.read(FlagsQuerySerializer, self.targets(call)))
 
-    def reply(self, call: Call, result: list[SwitchState]) -> Reply:
+    def reply(self, call: AgentRequest, result: list[SwitchState]) -> Reply:
         tenant, feature, model = (self.targets(call).get(name) for name in TARGETS)
         keys = ["paused", *keys_covering(tenant, feature, [model] if model else [])]
         keys += [switch_key(switch.scope, switch.name) for switch in result]
@@ -82,7 +82,7 @@ class EvaluateOne(EvaluateAll):
     summary = "Evaluate one flag (OFREP)"
     responses = {200: FlagSerializer, 400: EvaluationErrorSerializer, 404: EvaluationErrorSerializer}
 
-    def targets(self, call: Call) -> dict[str, Any]:
+    def targets(self, call: AgentRequest) -> dict[str, Any]:
         key = call.path["key"]
         scope, _, name = key.partition(":")
         if key in ("paused", "global"):
@@ -91,7 +91,7 @@ class EvaluateOne(EvaluateAll):
             raise Problem("not_found", "The flags are paused, global, tenant:NAME, feature:NAME and model:NAME.")
         return {scope: name}
 
-    def reply(self, call: Call, result: list[SwitchState]) -> Reply:
+    def reply(self, call: AgentRequest, result: list[SwitchState]) -> Reply:
         return Reply(200, flag(call.path["key"], result))
 
 

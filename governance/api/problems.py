@@ -11,7 +11,7 @@ from django.http import Http404, HttpResponse
 from rest_framework import exceptions
 
 from governance import transport
-from governance.api import wire
+from governance.api import json_codec
 from tenants.errors import Problem, internal, invalid, unavailable
 from tenants.fields import storable
 
@@ -47,7 +47,7 @@ def as_problem(error: Exception) -> Problem | None:
 
 
 def response(problem: Problem) -> HttpResponse:
-    return HttpResponse(wire.encode(body(problem)), CONTENT_TYPE, problem.status, headers=problem.headers)
+    return HttpResponse(json_codec.encode(body(problem)), CONTENT_TYPE, problem.status, headers=problem.headers)
 
 
 def handle(error: Exception, _context: dict[str, Any]) -> HttpResponse:
@@ -59,7 +59,7 @@ def handle(error: Exception, _context: dict[str, Any]) -> HttpResponse:
 
 async def send(to: transport.Send, problem: Problem) -> None:
     headers = transport.encoded(problem.headers)
-    await transport.respond(to, problem.status, wire.encode(body(problem)), CONTENT_TYPE.encode(), headers)
+    await transport.respond(to, problem.status, json_codec.encode(body(problem)), CONTENT_TYPE.encode(), headers)
 
 
 def _messages(detail: Any, path: str) -> Iterator[tuple[str, str]]:

@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from governance.api import fields
-from governance.ledger import reports
-from governance.ledger.filters import AuditFilter
+from governance.ledger.reads import reports
+from governance.ledger.reads.filters import AuditFilter
 from tenants.errors import invalid, unknown
 from tenants.models import AuditEntry, Tenant
 from tenants.money import plain

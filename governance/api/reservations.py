@@ -10,15 +10,15 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from governance.api import access, fields
-from governance.api.actions import IDEMPOTENCY_KEY, Action, Call, Reply
-from governance.ledger.batch import execute
-from governance.ledger.filters import HoldFilter
+from governance.api.actions import IDEMPOTENCY_KEY, Action, AgentRequest, Reply
+from governance.ledger.commands.reserve import Grant, Reserve
+from governance.ledger.commands.settle import Correct, Release, Settle
+from governance.ledger.engine.batch import execute
+from governance.ledger.engine.rows import HoldState
+from governance.ledger.holds.quotes import Order
 from governance.ledger.models import DAY_S, Hold
-from governance.ledger.quotes import Order
-from governance.ledger.repeats import call_digest
-from governance.ledger.reserving import Grant, Reserve
-from governance.ledger.settling import Correct, Release, Settle
-from governance.ledger.state import HoldState
+from governance.ledger.reads.filters import HoldFilter
+from governance.ledger.runs.repeats import call_digest
 from governance.pricing.cost import Ask
 from governance.pricing.usage import read_usage
 from tenants.errors import Problem, invalid
@@ -91,7 +91,7 @@ class ReserveAction(Action):
     responses = {201: GrantSerializer}
     parameters = [IDEMPOTENCY_KEY]
 
-    def command(self, call: Call) -> Reserve:
+    def command(self, call: AgentRequest) -> Reserve:
         get = call.values.get
         order, digest = Order(tool=get("tool"), usd=get("usd")), None
         if (model := get("model")) is not None:
@@ -116,7 +116,7 @@ class ReserveAction(Action):
             request_digest=call.request_digest(order, digest, get("feature"), get("ttl_s")) if key else None,
         )
 
-    def reply(self, call: Call, result: Grant) -> Reply:
+    def reply(self, call: AgentRequest, result: Grant) -> Reply:
         body = fields.show(GrantSerializer, result)
         if call.values.get("dry_run"):
             body["id"] = None
@@ -142,7 +142,7 @@ class ChargeSerializer(fields.Strict):
 class EndAction(Action):
     responses = {200: ChargeSerializer}
 
-    def reply(self, call: Call, result: HoldState) -> Reply:
+    def reply(self, call: AgentRequest, result: HoldState) -> Reply:
         return Reply(200, fields.show(ChargeSerializer, result))
 
 
@@ -152,7 +152,7 @@ class SettleAction(EndAction):
     summary = "Settle"
     request = SettleSerializer
 
-    def command(self, call: Call) -> Settle:
+    def command(self, call: AgentRequest) -> Settle:
         get = call.values.get
         usd, raw, result = get("usd"), get("usage"), get("result_digest")
         if usd is not None and raw is not None:
@@ -176,7 +176,7 @@ class ReleaseAction(EndAction):
 
     summary = "Release"
 
-    def command(self, call: Call) -> Release:
+    def command(self, call: AgentRequest) -> Release:
         return Release(bearer=call.bearer, hold_id=call.path["id"])
 
 

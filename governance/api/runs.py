@@ -15,14 +15,14 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from governance.api import access, fields, listing
-from governance.api.actions import IDEMPOTENCY_KEY, Action, Call, Reply
-from governance.ledger import checkpoints, limits
-from governance.ledger.access import API_ROLES, KEY_ROLES
-from governance.ledger.batch import execute
-from governance.ledger.filters import RunFilter
+from governance.api.actions import IDEMPOTENCY_KEY, Action, AgentRequest, Reply
+from governance.ledger.access.callers import API_ROLES, KEY_ROLES
+from governance.ledger.commands.runs import ClaimRun, FinishRun, ReadRun, RunView, StartRun, StopRun
+from governance.ledger.engine.batch import execute
 from governance.ledger.models import DEFAULT_FEATURE, Feature, Run
-from governance.ledger.runs import ClaimRun, FinishRun, ReadRun, RunView, StartRun, StopRun
-from governance.ledger.trace import trace
+from governance.ledger.reads.filters import RunFilter
+from governance.ledger.reads.trace import trace
+from governance.ledger.runs import checkpoints, limits
 from tenants.errors import invalid
 
 MAX_METADATA_BYTES = 16 * 1024
@@ -81,7 +81,7 @@ def stored_parts(run_id: str) -> dict[str, Any]:
 class RunAction(Action):
     responses = {200: RunSerializer}
 
-    def reply(self, call: Call, result: RunView) -> Reply:
+    def reply(self, call: AgentRequest, result: RunView) -> Reply:
         body = fields.show(RunSummarySerializer, result) | {"checkpoint": None}
         if result.credential:
             body["credential"] = result.credential
@@ -105,7 +105,7 @@ class StartAction(RunAction):
     responses = {201: RunSerializer}
     parameters = [IDEMPOTENCY_KEY]
 
-    def command(self, call: Call) -> StartRun:
+    def command(self, call: AgentRequest) -> StartRun:
         get = call.values.get
         asked: dict[str, Any] = {
             "feature": get("feature") or DEFAULT_FEATURE,
@@ -140,14 +140,14 @@ class ReadAction(RunAction):
     summary = "Read a run"
     request = WaitSerializer
 
-    def command(self, call: Call) -> ReadRun:
+    def command(self, call: AgentRequest) -> ReadRun:
         return ReadRun(bearer=call.bearer, run_id=call.path["id"])
 
 
 class FinishAction(RunAction):
     summary = "Finish a run"
 
-    def command(self, call: Call) -> FinishRun:
+    def command(self, call: AgentRequest) -> FinishRun:
         return FinishRun(bearer=call.bearer, run_id=call.path["id"])
 
 
@@ -160,7 +160,7 @@ class StopAction(RunAction):
     summary = "Stop a run"
     request = StopSerializer
 
-    def command(self, call: Call) -> StopRun:
+    def command(self, call: AgentRequest) -> StopRun:
         reason, note = call.values.get("reason"), call.values.get("note", "")
         if reason not in GIVEN_REASONS:
             reason, note = None, ": ".join(filter(None, (reason, note)))
@@ -173,7 +173,7 @@ class ClaimAction(RunAction):
     summary = "Claim a resumed run"
     parameters = [IDEMPOTENCY_KEY]
 
-    def command(self, call: Call) -> ClaimRun:
+    def command(self, call: AgentRequest) -> ClaimRun:
         return ClaimRun(bearer=call.bearer, run_id=call.path["id"], idempotency_key=call.idempotency_key)
 
 

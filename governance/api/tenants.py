@@ -13,8 +13,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from governance.api import access, fields
-from governance.ledger import reports
 from governance.ledger.models import DayTotal
+from governance.ledger.reads import reports
 from tenants import clock, services
 from tenants.models import GLOBAL, Ceiling, Scope, Tenant
 

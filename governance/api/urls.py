@@ -35,7 +35,7 @@ def no_such_endpoint(request: HttpRequest) -> HttpResponse:
     return problems.response(Problem("not_found", detail))
 
 
-# One flat list, busiest first: the fast lane reads it too.
+# One flat list, busiest first: the fast path reads it too.
 urlpatterns: list[URLPattern] = [
     path("api/v1/reservations", reservations.ReservationsView.as_view()),
     path("api/v1/reservations/<hex_id:id>/settle", reservations.SettleView.as_view()),

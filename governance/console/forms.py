@@ -11,7 +11,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, QueryDict
 
-from governance.ledger.filters import in_utc
+from governance.ledger.reads.filters import in_utc
 from tenants.errors import Problem, invalid
 from tenants.money import MAX_USD, plain
 

@@ -10,8 +10,8 @@ import msgspec
 from django.db import connection, transaction
 
 from governance.demo import cast, shapes
-from governance.ledger import entries
 from governance.ledger.features import set_limits
+from governance.ledger.integrity import hold_sums
 from governance.ledger.models import Feature
 from governance.pricing.models import ToolPrice
 from tenants import clock, people
@@ -37,7 +37,7 @@ def load(size: Size) -> None:
             feature.save()
         ToolPrice.objects.bulk_create(ToolPrice(tool=tool, usd_per_call=usd) for tool, usd in cast.TOOL_PRICES.items())
         script = Path(__file__).with_suffix(".sql").read_text()
-        script = script.replace("{OF_HOLDS}", entries.OF_HOLDS).replace("{QUARTER}", entries.QUARTER)
+        script = script.replace("{OF_HOLDS}", hold_sums.OF_HOLDS).replace("{QUARTER}", hold_sums.QUARTER)
         cursor.execute(
             script,
             {

@@ -9,10 +9,11 @@ import msgspec
 from governance.demo import cast, scripts
 from governance.demo.cast import Agent
 from governance.demo.scripts import Step
-from governance.ledger import limits, pace, refusals, rules, transitions
+from governance.ledger import refusals, rules
+from governance.ledger.holds.quotes import Order
 from governance.ledger.models import Feature
-from governance.ledger.quotes import Order
 from governance.ledger.refusals import Refusal
+from governance.ledger.runs import limits, token_rate, transitions
 from governance.pricing.cost import Ask, Rates, charge, worst_case
 from governance.pricing.selectors import find_rates
 from governance.pricing.usage import Usage
@@ -39,10 +40,10 @@ class Shape:
         self.run = transitions.new_run(EPOCH, "", "", agent.feature)
         self.holds: list[dict[str, Any]] = []
         self.events: list[dict[str, Any]] = []
-        self.calls: pace.Calls = []
+        self.calls: token_rate.Calls = []
         self._ms = 0
         self._asked: list[str] = []
-        self._streaks: dict[str, pace.Streak] = {}
+        self._streaks: dict[str, token_rate.Streak] = {}
 
     @property
     def now(self) -> datetime:
@@ -135,7 +136,7 @@ class Shape:
 
     def _too_fast(self) -> Refusal | None:
         for rule in limits.rate_rules(self.limits):
-            streak = self._streaks[rule.key] = pace.advance(self._streaks.get(rule.key), rule, *self.calls[-1])
+            streak = self._streaks[rule.key] = token_rate.advance(self._streaks.get(rule.key), rule, *self.calls[-1])
             if streak.trips_at is not None and streak.trips_at <= streak.until:
                 why = refusals.too_fast(rule, streak, limits.normal_rate(self.limits))
                 if self.limits.rate_mode == "enforce":

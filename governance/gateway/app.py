@@ -15,10 +15,10 @@ from governance.gateway.incoming import Incoming, Services
 from governance.gateway.memory import Memory, Recall
 from governance.gateway.plan import Plan
 from governance.gateway.relay import Relay
-from governance.ledger.credentials import Bearer, read_authorization, read_token
-from governance.ledger.settling import Release
-from governance.ledger.watch import Watcher
-from governance.ledger.writer import Writer
+from governance.ledger.access.credentials import Bearer, read_authorization, read_token
+from governance.ledger.commands.settle import Release
+from governance.ledger.engine.watcher import Watcher
+from governance.ledger.engine.writer import Writer
 from governance.pricing.catalog import Upstream
 from governance.pricing.validation import RESERVED_SLUGS
 from tenants.errors import Problem

@@ -10,8 +10,9 @@ import msgspec
 
 from governance.gateway.document import Object, encode, inner, kind_of, objects
 from governance.gateway.memory import Reply
-from governance.ledger import ids, repeats
-from governance.ledger.repeats import ToolCall
+from governance.ledger import ids
+from governance.ledger.runs import repeats
+from governance.ledger.runs.repeats import ToolCall
 from governance.pricing.names import MAX_NAME_LENGTH
 from tenants.fields import storable
 

@@ -8,10 +8,10 @@ from typing import Any
 from governance.gateway.estimates import estimate
 from governance.gateway.meters import Meter
 from governance.gateway.plan import Plan
-from governance.ledger.command import Command
-from governance.ledger.settling import Settle
-from governance.ledger.state import HoldState
-from governance.ledger.writer import Writer
+from governance.ledger.commands.settle import Settle
+from governance.ledger.engine.command import Command
+from governance.ledger.engine.rows import HoldState
+from governance.ledger.engine.writer import Writer
 from governance.pricing.names import MAX_NAME_LENGTH
 from governance.pricing.usage import Usage, read_usage
 from tenants.errors import Problem

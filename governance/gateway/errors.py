@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from governance import transport
-from governance.ledger.credentials import Bearer
+from governance.ledger.access.credentials import Bearer
 from tenants.errors import Problem
 
 ERROR_TYPES = {

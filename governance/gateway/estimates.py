@@ -2,7 +2,7 @@
 
 from governance.gateway.meters import Meter
 from governance.gateway.plan import Plan
-from governance.ledger.state import HoldState
+from governance.ledger.engine.rows import HoldState
 from governance.pricing.usage import Usage
 
 IN_TRANSIT_TOKENS = 200  # Made by the provider before it heard that the call was closed.

@@ -7,11 +7,13 @@ from typing import ClassVar
 from governance.gateway import upstream
 from governance.gateway.errors import GatewayProblem
 from governance.gateway.incoming import Incoming, Services
-from governance.ledger import access, agent_keys, refusals
-from governance.ledger.books import Books
-from governance.ledger.command import Command
+from governance.ledger import refusals
+from governance.ledger.access import callers
+from governance.ledger.commands.reserve import GATEWAY_ROLES, reach_upstream
+from governance.ledger.engine.command import Command
+from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.models import DEFAULT_FEATURE
-from governance.ledger.reserving import GATEWAY_ROLES, reach_upstream
+from governance.ledger.runs import agent_keys
 from governance.pricing.catalog import Upstream
 
 COUNTS = {"/responses/input_tokens": "openai", "/messages/count_tokens": "anthropic"}
@@ -30,16 +32,16 @@ class Admit(Command[Upstream], kw_only=True):
     protocol: str | None
     sends_prompt: bool = False  # A kill switch may be there to keep prompts from the provider.
 
-    def apply(self, books: Books) -> Upstream:
-        caller = access.identify(books, self.bearer, GATEWAY_ROLES)
+    def apply(self, working: WorkingSet) -> Upstream:
+        caller = callers.identify(working, self.bearer, GATEWAY_ROLES)
         caller.require_live()
         if caller.role == "agent":
-            agent_keys.open_run(books, caller)
+            agent_keys.open_run(working, caller)
         if self.sends_prompt:
-            tenant = access.reach_tenant(books, caller, None)
-            if switches := books.engaged(tenant.slug, caller.feature or DEFAULT_FEATURE):
+            tenant = callers.reach_tenant(working, caller, None)
+            if switches := working.engaged(tenant.slug, caller.feature or DEFAULT_FEATURE):
                 raise refusals.kill_switch(switches[0])
-        return reach_upstream(books, self.slug, self.protocol)
+        return reach_upstream(working, self.slug, self.protocol)
 
 
 async def pass_through(services: Services, incoming: Incoming, provider: Upstream, path: str) -> None:

@@ -11,8 +11,8 @@ from governance.gateway.endpoints import Endpoint
 from governance.gateway.errors import GatewayProblem, unmeterable
 from governance.gateway.incoming import Incoming, Services
 from governance.gateway.plan import Plan
-from governance.ledger.quotes import Order
-from governance.ledger.reserving import Doubtful, Grant, Reserve, TooLoose
+from governance.ledger.commands.reserve import Doubtful, Grant, Reserve, TooLoose
+from governance.ledger.holds.quotes import Order
 from governance.pricing.catalog import Upstream
 from tenants.errors import Problem
 

@@ -10,9 +10,9 @@ from governance import transport
 from governance.gateway.bodies import SMALL, Body
 from governance.gateway.endings import Committer
 from governance.gateway.upstream import Target
-from governance.ledger.credentials import Bearer
-from governance.ledger.watch import Watcher
-from governance.ledger.writer import Writer
+from governance.ledger.access.credentials import Bearer
+from governance.ledger.engine.watcher import Watcher
+from governance.ledger.engine.writer import Writer
 
 TAKE_REPLY_WITHIN_S = 60
 

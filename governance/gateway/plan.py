@@ -5,8 +5,8 @@ from msgspec import Struct, field, structs
 from governance.gateway import document
 from governance.gateway.document import Object
 from governance.gateway.errors import bad, unmeterable
-from governance.ledger.quotes import Order
-from governance.ledger.repeats import ToolCall
+from governance.ledger.holds.quotes import Order
+from governance.ledger.runs.repeats import ToolCall
 from governance.pricing.cost import Ask
 
 MAX_MESSAGES = 100_000  # Reading more would keep the event loop from everyone else.

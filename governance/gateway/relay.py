@@ -13,10 +13,10 @@ from governance.gateway.events import MAX_KEPT_BYTES, TAIL_BYTES, EventReader
 from governance.gateway.incoming import TAKE_REPLY_WITHIN_S, Incoming, Services
 from governance.gateway.memory import Recall, Reply
 from governance.gateway.plan import Plan
-from governance.ledger.reserving import Grant
-from governance.ledger.runs import StopRun
-from governance.ledger.settling import Release, Settle
-from governance.ledger.watch import Interest, WhyCut
+from governance.ledger.commands.reserve import Grant
+from governance.ledger.commands.runs import StopRun
+from governance.ledger.commands.settle import Release, Settle
+from governance.ledger.engine.watcher import Interest, WhyCut
 from tenants.errors import Problem
 from tenants.money import plain
 

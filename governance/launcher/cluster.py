@@ -1,4 +1,4 @@
-"""The private PostgreSQL in a data folder. Any number of processes may use it at once; see keeper.py."""
+"""The private PostgreSQL in a data folder. Any number of processes may use it at once; see postgres_keeper.py."""
 
 import fcntl
 import os
@@ -15,7 +15,7 @@ from typing import Self
 import psycopg
 
 from governance import config
-from governance.launcher import files, keeper, programs
+from governance.launcher import files, postgres_keeper, programs
 from governance.launcher.errors import LaunchError
 
 MAX_SOCKET_PATH = 103 if sys.platform == "darwin" else 107
@@ -64,7 +64,7 @@ class Cluster:
         while files.try_lock(self._lease) and self._is_kept():
             # We were the last user. Stand aside for the keeper, then wait until it has finished.
             fcntl.flock(self._lease, fcntl.LOCK_UN)
-            time.sleep(keeper.POLL_S)
+            time.sleep(postgres_keeper.POLL_S)
             fcntl.flock(self._lease, fcntl.LOCK_SH)
         os.close(self._lease)
         if self._keeper:  # It may go on for other users, so it is reaped in the background.
@@ -85,10 +85,10 @@ class Cluster:
         if self._keeper and self._keeper.poll() is None:
             return
         self._keeper = None
-        lock = files.open_private(self.home / "keeper.pid", os.O_RDWR)
+        lock = files.open_private(self.home / "postgres_keeper.pid", os.O_RDWR)
         try:
             if files.try_lock(lock):
-                command = [sys.executable, "-P", "-m", keeper.__name__, str(self.home), str(self._program)]
+                command = [sys.executable, "-P", "-m", postgres_keeper.__name__, str(self.home), str(self._program)]
                 with os.fdopen(files.open_private(self.home / "log", os.O_WRONLY | os.O_APPEND), "ab") as log:
                     self._log_start = log.tell()
                     self._keeper = subprocess.Popen(
@@ -122,7 +122,7 @@ class Cluster:
 
     def _is_kept(self) -> bool:
         try:
-            with (self.home / "keeper.pid").open() as lock:
+            with (self.home / "postgres_keeper.pid").open() as lock:
                 return not files.try_lock(lock.fileno())
         except FileNotFoundError:
             return False

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from governance.ledger.limits import FEATURE_FIELDS
 from governance.ledger.models import DEFAULT_FEATURE, Feature
+from governance.ledger.runs.limits import FEATURE_FIELDS
 from governance.pricing.selectors import find_rates
 from tenants import audit, keys
 from tenants.editing import assign, check_text, check_version, differences

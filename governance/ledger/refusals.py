@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from flags.keys import DEFAULT_MESSAGE, describe, switch_key
-from governance.ledger.pace import Rule, Streak
-from governance.ledger.state import DayState, RunState, ScopeState, SwitchState
+from governance.ledger.engine.rows import DayState, RunState, ScopeState, SwitchState
+from governance.ledger.runs.token_rate import Rule, Streak
 from tenants.errors import Problem
 from tenants.money import dollars, plain
 

@@ -10,8 +10,8 @@ from decimal import Decimal
 from msgspec import Struct
 
 from governance.ledger import refusals
+from governance.ledger.engine.rows import Limits, RunState, SwitchState
 from governance.ledger.refusals import Budget, Refusal
-from governance.ledger.state import Limits, RunState, SwitchState
 from tenants.money import ZERO
 
 

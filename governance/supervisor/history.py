@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
+from governance.ledger.engine.rows import HoldState
 from governance.ledger.models import Hold, Run
-from governance.ledger.pace import Calls
-from governance.ledger.state import HoldState
+from governance.ledger.runs.token_rate import Calls
 
 MAX_RUNS = 1000
 MAX_STEPS = 50_000  # Over all the runs of a sample, so that long runs make it shorter and not slower.

@@ -8,9 +8,9 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from governance.ledger import pace
 from governance.ledger.models import Feature
-from governance.ledger.pace import Calls
+from governance.ledger.runs import token_rate
+from governance.ledger.runs.token_rate import Calls
 from governance.supervisor import history
 from tenants import clock
 
@@ -31,12 +31,12 @@ class Learned(NamedTuple):
 
 def learn(runs: Sequence[Calls], feature: Feature) -> Learned:
     normal = sum(call[2] for calls in runs for call in calls) / sum(map(_seconds, runs))
-    fast = _bound(runs, lambda rate: pace.Rule("token_rate", rate, feature.rate_sustain_s), normal)
+    fast = _bound(runs, lambda rate: token_rate.Rule("token_rate", rate, feature.rate_sustain_s), normal)
     slow = fast  # Until enough runs have lasted that long to say what a long one is like.
     if sum(_seconds(calls) >= feature.slow_burn_sustain_s for calls in runs) >= TAIL_RUNS:
-        slow = _bound(runs, lambda rate: pace.Rule("slow_burn", rate, feature.slow_burn_sustain_s), normal)
+        slow = _bound(runs, lambda rate: token_rate.Rule("slow_burn", rate, feature.slow_burn_sustain_s), normal)
     burning = normal * (feature.slow_burn_multiple or 1)
-    return Learned(normal, fast, slow, _bound(runs, lambda seconds: pace.Rule("slow_burn", burning, seconds), 5))
+    return Learned(normal, fast, slow, _bound(runs, lambda seconds: token_rate.Rule("slow_burn", burning, seconds), 5))
 
 
 def _seconds(calls: Calls) -> float:
@@ -44,12 +44,12 @@ def _seconds(calls: Calls) -> float:
     return max(calls[-1][1] - min(call[0] for call in calls) - waited, 1)
 
 
-def _bound(runs: Sequence[Calls], rule_at: Callable[[float], pace.Rule], least: float) -> float:
+def _bound(runs: Sequence[Calls], rule_at: Callable[[float], token_rate.Rule], least: float) -> float:
     """A setting of the real rule that stops none of these runs, nor, going by their tail, many more like them."""
     top = [least] * (min(TAIL_RUNS, len(runs) // 4) + 2)
     for calls in runs:
         reach = top[0]
-        while pace.first_trip(calls, rule_at(reach), ended=math.inf):
+        while token_rate.first_trip(calls, rule_at(reach), ended=math.inf):
             reach *= STEP
         heapq.heappushpop(top, reach)
     base, *tail = sorted(top)

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.db import connection
 
-from governance.ledger.command import Command
-from governance.ledger.transitions import AGENT_IDLE_S
-from governance.ledger.upkeep import ReviewHold, ReviewRun
+from governance.ledger.commands.reviews import ReviewHold, ReviewRun
+from governance.ledger.engine.command import Command
+from governance.ledger.runs.transitions import AGENT_IDLE_S
 from tenants import clock, heartbeats
 
 MAX_PER_PASS = 1000  # Of each kind. A backlog is worked off in passes with no pause between them.

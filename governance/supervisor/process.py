@@ -11,8 +11,8 @@ from typing import TypeVar
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, close_old_connections
 
-from governance.ledger.pruning import prune
-from governance.ledger.writer import Writer
+from governance.ledger.engine.writer import Writer
+from governance.ledger.integrity.pruning import prune
 from governance.supervisor import learning, passes
 
 T = TypeVar("T")

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from governance.ledger import limits, pace, refusals, rules, transitions
+from governance.ledger import refusals, rules
+from governance.ledger.commands.reserve import TIMEOUT_GRACE_S
+from governance.ledger.engine.rows import HoldState, Limits
 from governance.ledger.features import set_limits
 from governance.ledger.models import Feature, Run
 from governance.ledger.refusals import Refusal
-from governance.ledger.reserving import TIMEOUT_GRACE_S
-from governance.ledger.state import HoldState, Limits
+from governance.ledger.runs import limits, token_rate, transitions
 from governance.supervisor import history, learning
 from governance.supervisor.history import PastRun
 from tenants.money import ZERO
@@ -93,5 +94,5 @@ def _too_fast(past: PastRun, applying: Limits) -> list[Stop]:
         (datetime.fromtimestamp(streak.trips_at, UTC), refusals.too_fast(rule, streak, limits.normal_rate(applying)))
         for rule in limits.rate_rules(applying)
         for calls in past.stretches()
-        if (streak := pace.first_trip(calls, rule, ended)) and streak.trips_at
+        if (streak := token_rate.first_trip(calls, rule, ended)) and streak.trips_at
     ]

@@ -4,8 +4,8 @@ import math
 from decimal import Decimal
 from typing import NamedTuple
 
-from governance.ledger import limits
 from governance.ledger.models import Feature
+from governance.ledger.runs import limits
 from governance.supervisor import history
 from governance.supervisor.learning import MIN_RUNS
 from tenants.money import MAX_USD, dollars

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from governance.alerts import selectors, services, sweeping
 from governance.alerts.models import Channel, Delivery
-from governance.ledger.switching import flip
+from governance.ledger.commands.switching import flip
 from tenants import clock
 from tenants.services import create_tenant
 from tests.console.pages import text_of

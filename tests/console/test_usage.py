@@ -4,8 +4,8 @@ import pytest
 
 from governance.console.usage import selectors
 from governance.ledger import ids
+from governance.ledger.integrity.verification import verify
 from governance.ledger.models import Hold
-from governance.ledger.verification import verify
 from tests.console.pages import fields_of, text_of
 from tests.support.ledger import at, supervise
 

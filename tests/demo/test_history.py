@@ -4,9 +4,10 @@ import pytest
 from django.db.models import F, Max, OuterRef, Subquery
 
 from governance.demo import cast, history
-from governance.ledger import ids, reports
+from governance.ledger import ids
+from governance.ledger.integrity.verification import verify
 from governance.ledger.models import DayTotal, Hold, Run
-from governance.ledger.verification import verify
+from governance.ledger.reads import reports
 from tenants.models import Tenant
 from tests.support.ledger import at
 

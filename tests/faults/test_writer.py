@@ -7,15 +7,15 @@ from decimal import Decimal
 import psycopg
 import pytest
 
-from governance.ledger import writer as writing
-from governance.ledger.batch import execute
+from governance.ledger.commands.recovery import decide
+from governance.ledger.commands.reserve import Reserve
+from governance.ledger.commands.runs import ClaimRun, StartRun, StopRun
+from governance.ledger.commands.settle import Settle
+from governance.ledger.engine import writer as writing
+from governance.ledger.engine.batch import execute
+from governance.ledger.holds.quotes import Order
+from governance.ledger.integrity.verification import verify
 from governance.ledger.models import Hold, Run
-from governance.ledger.quotes import Order
-from governance.ledger.recovery import decide
-from governance.ledger.reserving import Reserve
-from governance.ledger.runs import ClaimRun, StartRun, StopRun
-from governance.ledger.settling import Settle
-from governance.ledger.verification import verify
 from tenants.errors import Problem
 from tenants.lock import TAKE_LOCK
 from tenants.services import create_tenant

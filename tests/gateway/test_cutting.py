@@ -16,7 +16,7 @@ import pytest
 
 from governance.gateway import app
 from governance.gateway.endpoints import METERED
-from governance.ledger.settling import Release
+from governance.ledger.commands.settle import Release
 from tenants.lock import TAKE_LOCK
 from tests.gateway.conftest import APIS, PATHS, Agent, assert_charged_all_that_it_may_have_used, body_for, ok
 

@@ -16,15 +16,17 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from governance.ledger import features, recovery, reports, switching
-from governance.ledger.batch import execute, execute_all
-from governance.ledger.credentials import read_token
+from governance.ledger import features
+from governance.ledger.access.credentials import read_token
+from governance.ledger.commands import recovery, switching
+from governance.ledger.commands.reserve import Reserve
+from governance.ledger.commands.runs import ClaimRun, FinishRun, StartRun
+from governance.ledger.commands.settle import Correct, Release, Settle
+from governance.ledger.engine.batch import execute, execute_all
+from governance.ledger.holds.quotes import Order
+from governance.ledger.integrity.verification import verify
 from governance.ledger.models import DayTotal, Run
-from governance.ledger.quotes import Order
-from governance.ledger.reserving import Reserve
-from governance.ledger.runs import ClaimRun, FinishRun, StartRun
-from governance.ledger.settling import Correct, Release, Settle
-from governance.ledger.verification import verify
+from governance.ledger.reads import reports
 from tenants import services
 from tenants.errors import Problem
 from tenants.models import Ceiling, Tenant

@@ -5,8 +5,8 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.utils import timezone
 
+from governance.ledger.integrity.pruning import prune
 from governance.ledger.models import Checkpoint, Hold, Run
-from governance.ledger.pruning import prune
 from tests.support.ledger import model_call, usage
 
 

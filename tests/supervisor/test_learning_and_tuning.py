@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from governance.ledger import limits
 from governance.ledger.models import Feature
+from governance.ledger.runs import limits
 from governance.supervisor.learning import MIN_RUNS, learn_due
 from governance.supervisor.replay import replay
 from governance.supervisor.tuning import tuning

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from governance.ledger.pace import Rule, first_trip
+from governance.ledger.runs.token_rate import Rule, first_trip
 from tests.supervisor import simulated, trials
 
 RULE = Rule("token_rate", tokens_per_s=300, sustain_s=10)

@@ -1,6 +1,6 @@
 import pytest
 
-from governance.ledger.batch import execute_all
+from governance.ledger.engine.batch import execute_all
 from governance.ledger.models import Alert, RunEvent
 from governance.supervisor.passes import due_commands
 from tests.supervisor.work import work

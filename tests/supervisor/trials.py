@@ -2,9 +2,9 @@
 
 import random
 
-from governance.ledger.limits import of_feature, rate_rules
 from governance.ledger.models import Feature
-from governance.ledger.pace import first_trip
+from governance.ledger.runs.limits import of_feature, rate_rules
+from governance.ledger.runs.token_rate import first_trip
 from governance.supervisor import learning
 from tests.supervisor import simulated
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 import pytest
 from django.test import Client
 
-from governance.ledger.batch import execute_all
+from governance.ledger.engine.batch import execute_all
 from governance.ledger.features import create_key
-from governance.ledger.verification import verify
+from governance.ledger.integrity.verification import verify
 from governance.supervisor.passes import due_commands
 
 # Invented prices, in dollars per million tokens.

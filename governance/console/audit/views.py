@@ -8,7 +8,7 @@ from governance.console.changes import Change, changes
 from governance.console.downloads import csv_response
 from governance.console.forms import moment_field, require_valid
 from governance.console.paging import keyset
-from governance.ledger.filters import AuditFilter
+from governance.ledger.reads.filters import AuditFilter
 from tenants.models import AuditEntry
 
 COLUMNS = ("id", "at", "actor", "action", "target", "reason", "before", "after")

@@ -3,8 +3,8 @@ from typing import Any
 from django import forms
 
 from governance.console.forms import Dollars, VersionedForm, note_field
-from governance.ledger.limits import FEATURE_FIELDS, RUN_LIMITS
 from governance.ledger.models import Feature
+from governance.ledger.runs.limits import FEATURE_FIELDS, RUN_LIMITS
 
 LABELS = {
     "max_usd": "Run budget",

@@ -14,9 +14,11 @@ from governance.console.features.forms import AT_A_LIMIT, LABELS, CreateForm, Ed
 from governance.console.forms import posted, problems_on
 from governance.console.paging import keyset
 from governance.console.usage.selectors import latest_day
-from governance.ledger import limits, recovery, reports
+from governance.ledger.commands import recovery
 from governance.ledger.features import create_feature, update_feature
 from governance.ledger.models import Feature, RunEvent
+from governance.ledger.reads import reports
+from governance.ledger.runs import limits
 from governance.supervisor.learning import MIN_RUNS
 from governance.supervisor.replay import Replay, replay
 from governance.supervisor.tuning import MEASURE_OF, Tuning, tuning

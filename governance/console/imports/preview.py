@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from governance.console.changes import Change, changes
 from governance.console.imports import cells, sheets
 from governance.console.imports.kinds import NO_LIMIT, Kind, Values
-from governance.console.prices.doubts import doubts
+from governance.console.prices.plausibility import doubts
 from governance.console.templatetags.console import moment_text
 from tenants.errors import Problem
 

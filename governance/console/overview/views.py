@@ -12,8 +12,9 @@ from governance.console.alerts.headlines import summarize
 from governance.console.overview import selectors
 from governance.console.overview.selectors import SHOWN
 from governance.console.overview.trial import start_trial
-from governance.ledger import recovery, reports
+from governance.ledger.commands import recovery
 from governance.ledger.models import DayTotal, Run
+from governance.ledger.reads import reports
 from tenants import clock, heartbeats
 from tenants.models import GLOBAL, ApiKey, Ceiling, Tenant
 

@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 
 from governance.console.forms import Dollars, Search, VersionedForm, moment_field
-from governance.console.prices.doubts import doubts
+from governance.console.prices.plausibility import doubts
 
 RATE_LABELS = {
     "input": "Input",

@@ -10,7 +10,7 @@ from governance.console.access import Request, allow
 from governance.console.paging import by_position
 from governance.console.prices.forms import RATE_LABELS, SearchForm
 from governance.ledger.models import UnpricedModel
-from governance.ledger.reports import usage_rows
+from governance.ledger.reads.reports import usage_rows
 from governance.pricing import selectors, services
 from governance.pricing.catalog import Catalog
 from governance.pricing.models import Price

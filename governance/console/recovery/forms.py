@@ -13,9 +13,9 @@ from django.http import QueryDict
 
 from governance.console.features.forms import LABELS, limit_field
 from governance.console.forms import Moment, note_field
-from governance.ledger.limits import RUN_LIMITS
 from governance.ledger.models import Run
-from governance.ledger.transitions import RATE_REASONS
+from governance.ledger.runs.limits import RUN_LIMITS
+from governance.ledger.runs.transitions import RATE_REASONS
 from tenants.money import ZERO, dollars
 
 # Resuming restarts the deadline and forgets the repeats, so those two need no raising.

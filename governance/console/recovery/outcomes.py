@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from governance.console.access import Request
 from governance.console.recovery.forms import DecisionForm
 from governance.console.templatetags.console import counted
-from governance.ledger import recovery
+from governance.ledger.commands import recovery
 from governance.ledger.models import Run, RunEvent
 
 DONE = {"resume": "resumed", "discard": "discarded"}

@@ -14,8 +14,8 @@ from governance.console.recovery.forms import DecisionForm
 from governance.console.recovery.outcomes import carry_out
 from governance.console.runs.forms import StoppedRunsForm
 from governance.console.runs.work import Work, work_of
+from governance.ledger.commands.recovery import stopped_runs
 from governance.ledger.models import Run
-from governance.ledger.recovery import stopped_runs
 from tenants.errors import Problem
 
 SHOWN_OF_EACH = 5

@@ -2,8 +2,8 @@ from django import forms
 from django.db.models import QuerySet
 
 from governance.console.forms import name_field, note_field
-from governance.ledger.filters import RunFilter
 from governance.ledger.models import Run
+from governance.ledger.reads.filters import RunFilter
 
 REASONS = [("", "Any"), *((code, label.capitalize()) for code, label in Run.StopReason.choices)]
 

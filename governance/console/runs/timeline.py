@@ -11,9 +11,9 @@ from django.utils.safestring import SafeString
 
 from governance.console import charts
 from governance.console.paging import Page, by_position
-from governance.ledger import limits
+from governance.ledger.engine.rows import Limits
 from governance.ledger.models import Correction, Hold, Run, RunEvent
-from governance.ledger.state import Limits
+from governance.ledger.runs import limits
 
 RATE_SLICES = 100
 MIN_SLICE_S = 2
@@ -30,7 +30,7 @@ FROM ledger_hold WHERE run_id = %(run)s ORDER BY created_at, ledger_hold.id
 """
 
 
-class Call(NamedTuple):
+class ChartedCall(NamedTuple):
     id: str
     generation: int
     start_s: float  # Since the run started.
@@ -56,7 +56,7 @@ class Timeline:
         self.run = run
         with connection.cursor() as cursor:
             cursor.execute(_CALLS, {"origin": run.started_at, "run": run.id})
-            self.calls = list(map(Call._make, cursor.fetchall()))
+            self.calls = list(map(ChartedCall._make, cursor.fetchall()))
         self._ended = self._in_running_time()
 
     def cost_chart(self, applying: Limits) -> SafeString:
@@ -108,7 +108,7 @@ class Timeline:
             return float(self.run.stop["limit"])
         return next((rule.tokens_per_s for rule in limits.rate_rules(applying)), None)
 
-    def _in_running_time(self) -> list[tuple[float, float, Call]]:
+    def _in_running_time(self) -> list[tuple[float, float, ChartedCall]]:
         """The ended calls as (start, end, call), in order of end, without the waits for a decision."""
         ended, generation, waited_s, latest_s = [], 1, 0.0, 0.0
         for call in self.calls:

@@ -14,10 +14,10 @@ from governance.console.recovery.forms import DecisionForm
 from governance.console.runs.forms import RunsForm, StopForm
 from governance.console.runs.timeline import Timeline
 from governance.console.runs.work import PAGE_BYTES, work_of
-from governance.ledger import limits
-from governance.ledger.batch import execute
+from governance.ledger.commands.runs import StopRun
+from governance.ledger.engine.batch import execute
 from governance.ledger.models import Checkpoint, Run
-from governance.ledger.runs import StopRun
+from governance.ledger.runs import limits
 
 EXPORTED = ("id", "tenant", "feature", "user", "state", "stop_reason", "steps", "tokens", "spent_usd", "held_usd")
 EXPORTED_TIMES = ("started_at", "stopped_at", "ended_at")

@@ -5,7 +5,7 @@ from governance.console.access import Request, allow
 from governance.console.forms import Dollars, posted
 from governance.console.tenants.editing import add_extra, save_scope, scope_form_context
 from governance.console.tenants.forms import ChangeForm, ExtraForm, ScopeForm
-from governance.ledger.reports import today_of
+from governance.ledger.reads.reports import today_of
 from tenants import clock
 from tenants.models import GLOBAL, Ceiling
 

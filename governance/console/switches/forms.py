@@ -2,7 +2,7 @@ from django import forms
 
 from flags.keys import DEFAULT_MESSAGE
 from governance.console.forms import VersionedForm, note_field, problems_on
-from governance.ledger.switching import target_name
+from governance.ledger.commands.switching import target_name
 
 
 class TargetForm(forms.Form):

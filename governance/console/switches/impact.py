@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count, Sum
 
-from governance.ledger import reports
+from governance.ledger.holds.quotes import switch_names
 from governance.ledger.models import Hold, Run
-from governance.ledger.quotes import switch_names
+from governance.ledger.reads import reports
 from tenants import clock
 from tenants.models import GLOBAL
 from tenants.money import ZERO

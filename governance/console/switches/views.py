@@ -12,7 +12,7 @@ from governance.console.paging import keyset
 from governance.console.switches.forms import EngageForm, LiftForm, TargetForm
 from governance.console.switches.impact import impact
 from governance.console.templatetags.console import counted
-from governance.ledger import recovery, switching
+from governance.ledger.commands import recovery, switching
 from tenants.editing import check_version
 from tenants.errors import invalid
 

@@ -17,8 +17,9 @@ from governance.console.paging import by_position
 from governance.console.tenants.editing import add_extra, get_tenant
 from governance.console.tenants.forms import ExtraForm, ListForm
 from governance.console.tenants.listing import ranked
-from governance.ledger import recovery, reports
+from governance.ledger.commands import recovery
 from governance.ledger.models import DayTotal, RefusalTotal, Run
+from governance.ledger.reads import reports
 from tenants import clock
 from tenants.models import Scope
 from tenants.money import ZERO

@@ -5,7 +5,7 @@ from django import forms
 from django.http import QueryDict
 
 from governance.console.forms import Dollars, name_field
-from governance.ledger.reports import GROUPS
+from governance.ledger.reads.reports import GROUPS
 
 DEFAULT_DAYS = 30
 FILTERS = ("tenant", "feature", "model", "provider")

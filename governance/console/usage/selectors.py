@@ -10,8 +10,9 @@ from django.db.models import Case, Max, Min, QuerySet, Sum, Value, When
 
 from governance.console.charts import Bar
 from governance.console.paging import PAGE_SIZE
-from governance.ledger import ids, reports
+from governance.ledger import ids
 from governance.ledger.models import DayTotal, Hold, UsageTotal
+from governance.ledger.reads import reports
 from tenants import clock
 from tenants.models import GLOBAL, Tenant
 from tenants.money import ZERO

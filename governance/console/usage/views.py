@@ -16,10 +16,10 @@ from governance.console.paging import Page, keyset
 from governance.console.usage import selectors
 from governance.console.usage.forms import FILTERS, ChargesForm, CorrectionForm, UsageForm
 from governance.console.usage.selectors import Place, Row
-from governance.ledger import reports
-from governance.ledger.batch import execute
+from governance.ledger.commands.settle import Correct
+from governance.ledger.engine.batch import execute
 from governance.ledger.models import Hold
-from governance.ledger.settling import Correct
+from governance.ledger.reads import reports
 from tenants.errors import Problem
 
 

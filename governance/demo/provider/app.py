@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 import msgspec
 
 from governance.demo.provider import anthropic_api, openai_api, responses_api
-from governance.demo.provider.log import MAX_CALLS, Call, Log
+from governance.demo.provider.log import MAX_CALLS, Log, LoggedCall
 from governance.demo.provider.prompt import Memory
 from governance.demo.provider.reply import ERROR_MESSAGE, Refusal, Reply, new_id
 from governance.demo.provider.script import MARKER, Json, Script, marked_script
@@ -53,7 +53,7 @@ class Provider:
                 return
             parts.append(message["body"])
             more = message.get("more_body", False)
-        call = Call(scope, b"".join(parts))
+        call = LoggedCall(scope, b"".join(parts))
         if scope["path"] in ("/_control", "/_calls"):
             await _send_json(send, *self._administer(call), UNSCRIPTED)
             return
@@ -69,7 +69,7 @@ class Provider:
         finally:
             log.end(call)
 
-    def _administer(self, call: Call) -> tuple[int, Json]:
+    def _administer(self, call: LoggedCall) -> tuple[int, Json]:
         try:
             if call.scope["path"] == "/_calls":
                 limit = parse_qs(call.scope["query_string"]).get(b"limit", [MAX_CALLS])[0]
@@ -79,7 +79,7 @@ class Provider:
             return 400, openai_api.error(400, str(error))
         return 200, {}
 
-    def _prepare(self, call: Call) -> tuple[Script, Reply, int]:
+    def _prepare(self, call: LoggedCall) -> tuple[Script, Reply, int]:
         path, headers = call.scope["path"], dict(call.scope["headers"])
         script = UNSCRIPTED
         try:
@@ -132,7 +132,7 @@ async def _unless_peer_leaves(playing: Coroutine[Any, Any, None], receive: Recei
         watcher.cancel()
 
 
-async def _play(call: Call, script: Script, reply: Reply, status: int, send: Send) -> None:
+async def _play(call: LoggedCall, script: Script, reply: Reply, status: int, send: Send) -> None:
     """Returning before the body's end makes uvicorn drop the connection."""
     call.usage = reply.usage
     if script.hang:

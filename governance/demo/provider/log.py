@@ -12,7 +12,7 @@ MAX_CALLS = 1000
 MAX_BYTES = 64 * 2**20
 
 
-class Call(msgspec.Struct):
+class LoggedCall(msgspec.Struct):
     scope: Mapping[str, Any]
     body: bytes
     status: int | None = None
@@ -24,10 +24,10 @@ class Call(msgspec.Struct):
 class Log:
     def __init__(self) -> None:
         self.total = self.open = self.closed_early = 0
-        self._calls: deque[Call] = deque()
+        self._calls: deque[LoggedCall] = deque()
         self._bytes = 0
 
-    def begin(self, call: Call) -> None:
+    def begin(self, call: LoggedCall) -> None:
         self.total += 1
         self.open += 1
         self._calls.append(call)
@@ -35,7 +35,7 @@ class Log:
         while len(self._calls) > MAX_CALLS or (self._bytes > MAX_BYTES and len(self._calls) > 1):
             self._bytes -= len(self._calls.popleft().body)
 
-    def end(self, call: Call) -> None:
+    def end(self, call: LoggedCall) -> None:
         call.open = False
         self.open -= 1
         self.closed_early += call.closed_early
@@ -46,7 +46,7 @@ class Log:
         return counts | {"calls": [_shown(call) for call in calls]}
 
 
-def _shown(call: Call) -> Json:
+def _shown(call: LoggedCall) -> Json:
     try:
         body = msgspec.json.decode(call.body)
     except ValueError:

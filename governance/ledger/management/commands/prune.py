@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from governance.ledger.integrity.pruning import prune
 from governance.ledger.management.base import LedgerCommand
-from governance.ledger.pruning import prune
 
 
 class Command(LedgerCommand):

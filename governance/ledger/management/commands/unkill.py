@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from flags.keys import describe
+from governance.ledger.commands.switching import flip
 from governance.ledger.management.base import SwitchCommand
-from governance.ledger.switching import flip
 
 
 class Command(SwitchCommand):

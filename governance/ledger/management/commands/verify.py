@@ -3,8 +3,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from governance.ledger.integrity.verification import verify
 from governance.ledger.management.base import LedgerCommand
-from governance.ledger.verification import verify
 
 
 class Command(LedgerCommand):

@@ -1,0 +1,146 @@
+"""Ending a hold: settle, release, correct."""
+
+from decimal import Decimal
+
+import msgspec
+
+from governance.ledger import ids
+from governance.ledger.access import callers
+from governance.ledger.access.callers import Caller
+from governance.ledger.engine.command import Command
+from governance.ledger.engine.rows import HoldState
+from governance.ledger.engine.working_set import WorkingSet
+from governance.ledger.holds import charges
+from governance.ledger.holds.charges import Ending
+from governance.ledger.runs import repeats
+from governance.pricing.cost import DISCOUNT_TIERS, Rates, charge
+from governance.pricing.usage import Usage
+from tenants.editing import check_text
+from tenants.errors import Problem, invalid
+from tenants.money import MAX_USD, ZERO, plain, rounded
+
+
+class HoldCommand(Command[HoldState], kw_only=True):
+    hold_id: str
+    run_id: str | None = None  # The hold's run, where the caller knows it.
+
+    def prefetch(self, working: WorkingSet) -> None:
+        super().prefetch(working)
+        working.want("holds", self.hold_id)
+        working.want_run(self.run_id)
+        if not (self.run_id or (self.bearer and self.bearer.run_id)):
+            working.want("tenants_of_holds", self.hold_id)
+
+    def reach(self, working: WorkingSet, roles: tuple[str, ...] = callers.API_ROLES) -> tuple[Caller, HoldState]:
+        """A revoked credential still reaches the holds that it made: the provider has already charged."""
+        caller = callers.identify(working, self.bearer, roles)
+        hold = working.hold(self.hold_id)
+        if (
+            hold is None
+            or caller.tenant not in (None, hold.tenant_id)
+            or (caller.run and (hold.run_id != caller.run.id or (hold.generation or 0) > caller.generation))
+        ):
+            raise Problem("not_found", f"There is no reservation {self.hold_id} that this credential can reach.")
+        if hold.gateway and caller.role not in ("system", "admin"):
+            raise Problem("forbidden", "The gateway made this hold, and ends it from the provider's reply.")
+        return caller, hold
+
+
+class Settle(HoldCommand, kw_only=True):
+    """Charge `usd`, else `usage`, else the hold."""
+
+    usd: Decimal | None = None
+    usage: Usage | None = None
+    estimated: bool = False  # The usage is a guess, or could not be read.
+    model: str | None = None
+    tier: str | None = None
+    result_digest: str | None = None
+    failed: bool = False
+    note: str | None = None
+
+    def apply(self, working: WorkingSet) -> HoldState:
+        _, hold = self.reach(working)
+        numbers = (plain(self.usd) if self.usd is not None else None, self.usage, self.estimated, self.model, self.tier)
+        digest = ids.digest(msgspec.json.encode(numbers))
+        if hold.settle_digest == digest:
+            return hold
+        if hold.settle_digest:
+            raise Problem("conflict", f"Reservation {hold.id} was settled with other numbers. An admin can correct it.")
+        ending, unpriced = self._ending(working, hold)
+        repeat = working.find(working.repeats, "repeats", hold.repeat_id) if hold.repeat_id else None
+
+        charges.end_hold(working, hold, ending, f"Settled after it had been {hold.state}.")
+        hold.settle_digest, hold.failed, hold.note = digest, self.failed or None, self.note or hold.note
+        if unpriced:
+            charges.note_unpriced(working, unpriced, hold.tenant_id, hold.feature_id)
+        if repeat and self.result_digest is not None and repeat.generation == hold.generation:
+            repeats.note_result(repeat, ids.digest(self.result_digest))
+            working.save_repeat(repeat)
+        return hold
+
+    def _ending(self, working: WorkingSet, hold: HoldState) -> tuple[Ending, str | None]:
+        """Also the model that the reply named, if it has no price."""
+        if self.usd is not None:
+            return Ending("settled", self.usd, self.estimated), None
+        if self.usage is None:
+            if not (self.estimated or hold.tool):
+                raise invalid({"usage": "Send the provider's usage object, or the cost as `usd`."})
+            return Ending("settled", hold.amount_usd, self.estimated), None
+
+        def rates_of(model: str) -> Rates | None:
+            return working.rates(model, hold.provider, hold.created_at) or working.rates(model, None, hold.created_at)
+
+        named = rates_of(self.model) if self.model else None
+        rates = named or (rates_of(hold.model) if hold.model else None)
+        unpriced = self.model if named is None else None
+        ending = Ending("settled", ZERO, True, self.usage.total_input_tokens, self.usage.total_output_tokens)
+        ending.reported, exact = not self.estimated, False
+        if rates:
+            # Unless the reply says otherwise, a dearer tier that was asked for was also served.
+            tier = self.tier or (None if hold.tier in DISCOUNT_TIERS else hold.tier)
+            ending.usd, exact = charge(rates, self.usage, tier=tier, rates_of=rates_of)
+            ending.model, ending.price_id = rates.model, rates.id  # Its other spellings would split the reports.
+        if exact and not unpriced:
+            ending.estimated = self.estimated
+        else:
+            ending.usd = max(ending.usd, hold.amount_usd)
+        return ending, unpriced
+
+
+class Release(HoldCommand, kw_only=True):
+    note: str | None = None
+
+    def apply(self, working: WorkingSet) -> HoldState:
+        _, hold = self.reach(working)
+        if hold.state == "settled":
+            raise Problem("conflict", f"Reservation {hold.id} has been settled, so it cannot be released.")
+        if hold.state != "released":
+            charges.release(working, hold, self.note)
+        return hold
+
+
+class Correct(HoldCommand, kw_only=True):
+    usd: Decimal
+    reason: str
+    actor: str
+    was_usd: Decimal | None = None  # The charge that a form showed.
+
+    def apply(self, working: WorkingSet) -> HoldState:
+        _, hold = self.reach(working, ("admin",))
+        check_text(reason=self.reason)
+        if not self.reason.strip():
+            raise invalid({"reason": "Say why the charge is being corrected."})
+        if not (self.usd.is_finite() and 0 <= self.usd <= MAX_USD):
+            raise invalid({"usd": f"Enter an amount from 0 to {MAX_USD}."})
+        if hold.state == "open":
+            raise Problem("conflict", f"Reservation {hold.id} is still open. Settle or release it instead.")
+        if self.was_usd not in (None, hold.cost_usd):
+            raise Problem("conflict", "This charge changed after you opened it. Review it, then correct it again.")
+        usd = rounded(self.usd)
+        before = {"cost_usd": plain(hold.cost_usd or ZERO), "estimated": bool(hold.estimated)}
+        ending = Ending("settled", usd, False, hold.input_tokens, hold.output_tokens, reported=not hold.unreported)
+        charges.end_hold(working, hold, ending, self.reason, self.actor)
+        hold.settle_digest = hold.settle_digest or "corrected"  # No late settle undoes an admin's word.
+        after = {"cost_usd": plain(usd), "estimated": False}
+        working.audit(self.actor, "charge.correct", hold.id, self.reason, before=before, after=after)
+        return hold

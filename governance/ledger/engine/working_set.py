@@ -1,0 +1,236 @@
+"""What one batch has loaded, and what it has changed. No I/O: `batch` fills it and stores it.
+
+Asking for something that has not been loaded raises `NotLoaded`, and the command is applied again once it has
+been. So a command reads all that it needs before it changes anything.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from flags.keys import keys_covering, switch_key
+from governance.ledger.engine.rows import (
+    DayState,
+    Glimpse,
+    Head,
+    HoldState,
+    KeyState,
+    Limits,
+    RecentStarts,
+    RepeatState,
+    RunState,
+    ScopeState,
+    SwitchState,
+    UsageChange,
+)
+from governance.ledger.refusals import Budget
+from governance.pricing.catalog import Catalog, Upstream
+from governance.pricing.cost import Rates
+from tenants import days
+from tenants.models import GLOBAL
+
+T = TypeVar("T")
+
+
+class NotLoaded(Exception):
+    pass
+
+
+class WorkingSet:
+    now: datetime
+    ceiling: ScopeState
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.wanted: defaultdict[str, set[Any]] = defaultdict(set)  # Keys, by the statement that loads them.
+        self.asked: defaultdict[str, set[Any]] = defaultdict(set)
+
+        self.switches: dict[str, SwitchState] = {}
+        self.keys: dict[str, KeyState] = {}
+        self.tenants: dict[str, ScopeState] = {}
+        self.features: dict[str, Limits] = {}
+        self.days: dict[tuple[str, date], DayState] = {}
+        self.runs: dict[str, RunState] = {}
+        self.holds: dict[str, HoldState] = {}
+        self.repeats: dict[str, RepeatState] = {}
+        self.starts: dict[str, RecentStarts] = {}
+        self.glimpses: dict[str, Glimpse] = {}
+        self.runs_by_idempotency: dict[str, RunState] = {}
+        self.runs_by_agent_key: dict[int, RunState] = {}
+        self.holds_by_idempotency: dict[str, HoldState] = {}
+
+        self.changed: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)  # Rows, by the storing statement.
+        self.runs_charged = False
+        self.counts: defaultdict[str, Counter[tuple[Any, ...]]] = defaultdict(Counter)
+        self.spent_by_quarter: defaultdict[int, Decimal] = defaultdict(Decimal)
+
+    # Loading
+
+    def want(self, statement: str, key: Any) -> None:
+        if key is not None and key not in self.asked[statement]:
+            self.wanted[statement].add(key)
+
+    def want_run(self, run_id: str | None) -> None:
+        """With its tenant and its feature."""
+        self.want("runs", run_id)
+
+    def open(self, head: Head) -> None:
+        self.now, self.ceiling = head.now, head.ceiling
+        self.catalog.refresh(head.price_stamp)
+        self.take([head.ceiling, *(head.switches or ())])
+
+    def take(self, rows: Iterable[Any]) -> None:
+        """Add loaded rows. A row that is already here may have changed since, so it stays."""
+        for row in rows:
+            match row:
+                case ScopeState():
+                    if row.slug != GLOBAL:
+                        self.tenants.setdefault(row.slug, row)
+                    if row.latest_day:
+                        self.days.setdefault((row.slug, row.latest_day.date), row.latest_day)
+                    if row.switch:
+                        self.switches[f"tenant:{row.slug}"] = row.switch
+                case HoldState():
+                    row = self.holds.setdefault(row.id, row)
+                    if row.idempotency_id:
+                        self.holds_by_idempotency[row.idempotency_id] = row
+                case RunState():
+                    row = self.runs.setdefault(row.id, row)
+                    if row.idempotency_id:
+                        self.runs_by_idempotency[row.idempotency_id] = row
+                    if row.agent_key_id and not row.ended_at:
+                        self.runs_by_agent_key[row.agent_key_id] = row
+                case KeyState():
+                    self.keys[row.digest] = row
+                case Limits():
+                    self.features[row.slug] = row
+                case DayState():
+                    self.days.setdefault((row.scope, row.date), row)
+                case RepeatState():
+                    self.repeats.setdefault(row.id, row)
+                case SwitchState():
+                    self.switches[switch_key(row.scope, row.name)] = row
+                case RecentStarts():
+                    self.starts.setdefault(row.key, row)
+                case Glimpse():
+                    self.glimpses[row.id] = row
+
+    # Reading
+
+    def find(self, table: dict[Any, T], statement: str, key: Hashable) -> T | None:
+        """The row, or None when the database has none."""
+        row = table.get(key)
+        if row is None and key not in self.asked[statement]:
+            self.wanted[statement].add(key)
+            raise NotLoaded
+        return row
+
+    def run(self, run_id: str) -> RunState | None:
+        return self.find(self.runs, "runs", run_id)
+
+    def hold(self, hold_id: str) -> HoldState | None:
+        return self.find(self.holds, "holds", hold_id)
+
+    def tenant(self, slug: str) -> ScopeState | None:
+        return self.find(self.tenants, "tenants", slug)
+
+    def feature(self, slug: str) -> Limits | None:
+        return self.find(self.features, "features", slug)
+
+    def owners(self, row: RunState | HoldState) -> tuple[ScopeState, Limits]:
+        tenant, feature = self.tenant(row.tenant_id), self.feature(row.feature_id)
+        assert tenant and feature
+        return tenant, feature
+
+    def day(self, scope: ScopeState, on: date) -> DayState:
+        key = (scope.slug, on)
+        day = self.days.get(key)
+        if day is None and scope.latest_day and on < scope.latest_day.date:
+            day = self.find(self.days, "days", key)
+        return day or self.days.setdefault(key, DayState(scope.slug, on))
+
+    def budgets(self, tenant: ScopeState) -> list[Budget]:
+        """Today's, of the tenant and of the ceiling."""
+        return [self._budget("tenant_daily_limit", tenant), self._budget("global_daily_limit", self.ceiling)]
+
+    def _budget(self, code: str, scope: ScopeState) -> Budget:
+        today, resets_at = days.billing_day(scope, self.now)
+        day = self.day(scope, today)
+        return Budget(code, days.limit_on(scope, today), day.spent_usd, day.held_usd, resets_at, scope, day)
+
+    def engaged(self, tenant: str | None, feature: str | None, models: Iterable[str] = ()) -> list[SwitchState]:
+        """The switches in the way. A tenant's own is known once the tenant has been loaded."""
+        if not self.switches:
+            return []
+        return [self.switches[key] for key in keys_covering(tenant, feature, models) if key in self.switches]
+
+    def rates(self, model: str, provider: str | None, at: datetime) -> Rates | None:
+        self._need_prices(self.catalog.missing(model=model, provider=provider))
+        return self.catalog.rates(model, provider, at)
+
+    def tool_usd(self, tool: str) -> Decimal | None:
+        self._need_prices(self.catalog.missing(tool=tool))
+        return self.catalog.tool_usd(tool)
+
+    def upstream(self, slug: str) -> Upstream | None:
+        self._need_prices(self.catalog.missing(provider=slug))
+        return self.catalog.provider(slug)
+
+    def _need_prices(self, keys: list[str]) -> None:
+        if keys:
+            self.wanted["prices"].update(keys)
+            raise NotLoaded
+
+    # Changing
+
+    def add_hold(self, hold: HoldState) -> None:
+        self.take([hold])
+        self.changed["add_holds"][hold.id] = hold
+
+    def save_hold(self, hold: HoldState) -> None:
+        self.changed["save_holds"][hold.id] = hold
+
+    def save_run(self, run: RunState) -> None:
+        self.changed["save_runs"][run.id] = run
+
+    def count_run(self, run: RunState, *, charged: bool = False) -> None:
+        """`save_run`, where only what it holds has changed, or also what it has been charged."""
+        self.changed["count_runs"][run.id] = run
+        self.runs_charged |= charged
+
+    def save_day(self, day: DayState) -> None:
+        self.changed["save_days"][day.scope, day.date] = day
+
+    def save_repeat(self, repeat: RepeatState) -> None:
+        self.repeats[repeat.id] = self.changed["save_repeats"][repeat.id] = repeat
+
+    def usage(self, *key: Any) -> UsageChange:
+        changes = self.changed["add_usage"]
+        change: UsageChange = changes.get(key) or changes.setdefault(key, UsageChange(*key))
+        return change
+
+    def append(self, statement: str, **columns: Any) -> None:
+        rows = self.changed[statement]
+        rows[len(rows)] = columns
+
+    def event(self, run: RunState, kind: str, data: dict[str, Any]) -> None:
+        self.append("add_events", run_id=run.id, at=self.now, kind=kind, data=data)
+
+    def alert(self, kind: str, data: dict[str, Any], **about: str | None) -> None:
+        self.append("add_alerts", kind=kind, data=data, created_at=self.now, **about)
+
+    def audit(self, actor: str, action: str, target: str, reason: str = "", **sides: dict[str, Any]) -> None:
+        self.append("add_audit", at=self.now, actor=actor, action=action, target=target, reason=reason, **sides)
+
+    def changes(self) -> Iterator[tuple[str, list[Any]]]:
+        """Each storing statement that has work, with its rows."""
+        if "add_holds" in self.changed:  # First, since the same batch may have ended one.
+            yield "add_holds", list(self.changed.pop("add_holds").values())
+        for statement, rows in self.changed.items():
+            yield "charge_runs" if statement == "count_runs" and self.runs_charged else statement, list(rows.values())
+        for statement, counter in self.counts.items():
+            yield statement, [(*key, count) for key, count in counter.items()]
+        if self.spent_by_quarter:
+            yield "add_quarters", list(self.spent_by_quarter.items())

@@ -1,0 +1,128 @@
+"""The only two ways in which money moves: a hold opens, or its charge is set. Every total follows from here."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from msgspec import Struct
+
+from governance.ledger.budgets import thresholds
+from governance.ledger.engine.rows import HoldState, Limits, RunState
+from governance.ledger.engine.working_set import WorkingSet
+from governance.ledger.refusals import Budget
+from governance.ledger.runs import limits, token_rate
+from tenants.models import GLOBAL
+from tenants.money import ZERO
+
+QUARTER_S = 900
+
+
+class Ending(Struct):
+    """What a hold is charged. Tokens that are not known count as those that were held."""
+
+    state: str
+    usd: Decimal
+    estimated: bool = False
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reported: bool = False  # The tokens are the provider's own count.
+    model: str | None = None
+    price_id: int | None = None
+
+
+def open_hold(working: WorkingSet, hold: HoldState, budgets: list[Budget], run: RunState | None) -> None:
+    working.add_hold(hold)
+    for budget in budgets:
+        assert budget.day
+        budget.day.held_usd += hold.amount_usd
+        working.save_day(budget.day)
+    if run:
+        run.steps += hold.tool is None
+        run.held_usd += hold.amount_usd
+        run.held_tokens += hold.held_tokens
+        run.active_at = working.now
+        working.count_run(run)
+
+
+def release(working: WorkingSet, hold: HoldState, note: str | None = None) -> None:
+    end_hold(working, hold, Ending("released", ZERO, input_tokens=0, output_tokens=0), "Released after it had expired.")
+    hold.note = note or hold.note
+
+
+def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: str, actor: str | None = None) -> None:
+    """Set the charge. If the hold had already ended, this is a correction, recorded with `why_again`."""
+    run = working.run(hold.run_id) if hold.run_id else None
+    feature = working.feature(run.feature_id) if run else None
+    tenant = working.tenant(hold.tenant_id)
+    assert tenant
+    days = [(tenant, working.day(tenant, hold.date)), (working.ceiling, working.day(working.ceiling, hold.global_date))]
+
+    was_open = hold.state == "open"
+    freed_usd, before_usd, before_tokens = hold.amount_usd if was_open else ZERO, hold.cost_usd or ZERO, hold.tokens
+    if was_open:
+        hold.ended_at = working.now
+    else:
+        _count_usage(working, hold, -1)
+        amounts = {"before_state": hold.state, "before_usd": before_usd, "after_usd": ending.usd}
+        working.append("add_corrections", hold_id=hold.id, at=working.now, actor=actor, reason=why_again, **amounts)
+    hold.state, hold.cost_usd, hold.estimated, hold.due_at = ending.state, ending.usd, ending.estimated or None, None
+    hold.input_tokens = hold.held_input_tokens if ending.input_tokens is None else ending.input_tokens
+    hold.output_tokens = hold.held_output_tokens if ending.output_tokens is None else ending.output_tokens
+    hold.unreported = (not ending.reported and hold.tokens > 0) or None
+    hold.model, hold.price_id = ending.model or hold.model, ending.price_id or hold.price_id
+    working.save_hold(hold)
+    _count_usage(working, hold, +1)
+
+    more_usd = ending.usd - before_usd
+    for scope, day in days:
+        day.held_usd -= freed_usd
+        day.spent_usd += more_usd
+        working.save_day(day)
+        if more_usd > 0:
+            thresholds.after_charge(working, scope, day)
+    if more_usd:
+        working.spent_by_quarter[int(hold.created_at.timestamp()) // QUARTER_S * QUARTER_S] += more_usd
+    if run and feature:
+        run.held_usd -= freed_usd
+        run.spent_usd += more_usd
+        run.tokens += hold.tokens - before_tokens
+        if was_open:
+            run.held_tokens -= hold.held_tokens
+            run.active_at = working.now
+        if actor is None:
+            _feed_rate_rules(run, feature, hold, working.now)
+        working.count_run(run, charged=True)
+
+
+def note_unpriced(working: WorkingSet, model: str, tenant: str, feature: str) -> None:
+    working.counts["add_unpriced"][model,] += 1
+    data = {"model": model, "feature": feature, "asked_by": tenant}
+    working.alert("unpriced_model", data, once=f"unpriced {working.now.date()} {model}")
+
+
+def _count_usage(working: WorkingSet, hold: HoldState, sign: int) -> None:
+    if hold.state == "released" or hold.cost_usd is None:
+        return
+    model = hold.model or (f"tool:{hold.tool}" if hold.tool else "")
+    usd = hold.cost_usd * sign
+    for scope in (hold.tenant_id, GLOBAL):
+        change = working.usage(scope, hold.date, hold.feature_id, model, hold.provider or "")
+        change.calls += sign
+        change.input_tokens += sign * (hold.input_tokens or 0)
+        change.output_tokens += sign * (hold.output_tokens or 0)
+        change.spent_usd += usd
+        if hold.estimated:
+            change.estimated_usd += usd
+
+
+def _feed_rate_rules(run: RunState, feature: Limits, hold: HoldState, now: datetime) -> None:
+    """Feed the rate rules. Acting on them is the supervisor's job."""
+    if run.state != "running" or hold.generation != run.generation or run.false_positive or not hold.paced_tokens:
+        return
+    call = (hold.created_at.timestamp(), now.timestamp(), hold.paced_tokens)
+    streaks = {
+        rule.key: token_rate.advance((run.streaks or {}).get(rule.key), rule, *call)
+        for rule in limits.rate_rules(feature)
+    }
+    due = [streak.trips_at for streak in streaks.values() if streak.trips_at is not None]
+    reported = run.observed and feature.rate_mode == "observe"
+    run.streaks, run.trips_at = streaks or None, datetime.fromtimestamp(min(due), UTC) if due and not reported else None

@@ -1,0 +1,50 @@
+"""A run's partial work. It is written outside batches, so a large one holds up no decision."""
+
+import json
+from typing import Any
+
+from django.db import connection
+
+from governance.ledger import refusals
+from governance.ledger.access.credentials import Bearer
+from governance.ledger.commands.runs import ReadRun, wrong_state
+from governance.ledger.engine.batch import execute
+from governance.ledger.models import Run
+from tenants.errors import Problem, invalid
+
+MAX_BYTES = 1024 * 1024
+
+# One statement, so that a decision comes wholly before or after it and a frozen client holds no row lock.
+_SAVE = """
+INSERT INTO ledger_checkpoint (run_id, data, saved_at)
+SELECT id, %(data)s, spendbrake_now() FROM ledger_run
+WHERE id = %(run)s AND state IN ('running', 'stopped') AND generation = %(generation)s FOR SHARE
+ON CONFLICT (run_id) DO UPDATE SET data = excluded.data, saved_at = excluded.saved_at
+"""
+
+
+def save(*, bearer: Bearer | None, run_id: str, data: Any) -> int:
+    """Returns the size in bytes. A revoked credential may still save, until its run is resumed or discarded."""
+    run = execute(ReadRun(bearer=bearer, run_id=run_id)).run
+    try:
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=float)
+    except ValueError:
+        raise invalid({"data": "A number is out of JSON's range."}) from None
+    encoded = text.encode(errors="backslashreplace")
+    if len(encoded) > MAX_BYTES:
+        raise Problem(
+            "too_large", f"A checkpoint holds {MAX_BYTES:,} bytes; this is {len(encoded):,}. The last is kept."
+        )
+    generation = bearer.generation if bearer and bearer.run_id else run.generation
+    with connection.cursor() as cursor:
+        cursor.execute(_SAVE, {"data": encoded, "run": run_id, "generation": generation})
+        if cursor.rowcount:
+            return len(encoded)
+    run = execute(ReadRun(run_id=run_id)).run
+    raise refusals.revoked(run) if bearer and bearer.run_id else wrong_state(run, "running or stopped")
+
+
+def with_metadata(run_id: str) -> tuple[bytes | None, dict[str, Any] | None]:
+    """The two parts of a run that batches never load."""
+    data, metadata = Run.objects.values_list("checkpoint__data", "metadata").get(id=run_id)
+    return None if data is None else bytes(data), metadata
