@@ -11,7 +11,8 @@ from governance.gateway.endpoints import Endpoint
 from governance.gateway.errors import GatewayProblem, unmeterable
 from governance.gateway.incoming import Incoming, Services
 from governance.gateway.plan import Plan
-from governance.ledger.commands.reserve import Doubtful, Grant, Reserve, TooLoose
+from governance.ledger.commands.loose_reserve import Doubtful, LooseReserve, TooLoose
+from governance.ledger.commands.reserve import Grant
 from governance.ledger.holds.quotes import Order
 from governance.pricing.catalog import Upstream
 from tenants.errors import Problem
@@ -31,7 +32,7 @@ class CountFailed(Exception):
 
 async def hold(services: Services, incoming: Incoming, endpoint: Endpoint, plan: Plan) -> Grant:
     def reserve(*, least: Order | None, loose: bool = False) -> asyncio.Future[Grant]:
-        command = Reserve(
+        command = LooseReserve(
             bearer=incoming.bearer,
             protocol=endpoint.protocol,
             order=plan.order(incoming.slug, whole_context=not loose),

@@ -8,27 +8,24 @@ from msgspec import Struct, field
 
 from governance.ledger import ids, rules
 from governance.ledger.access import callers
-from governance.ledger.access.callers import Caller
 from governance.ledger.budgets import thresholds
 from governance.ledger.engine.command import Command
-from governance.ledger.engine.rows import HoldState, Limits, RepeatState, RunState, ScopeState
+from governance.ledger.engine.rows import HoldState, RepeatState, RunState
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.holds import charges
-from governance.ledger.holds.quotes import Order, Quote, Unpriced, quote, switch_names, switches_over
+from governance.ledger.holds import charges, offers
+from governance.ledger.holds.offers import Offer, Situation
+from governance.ledger.holds.quotes import Order, Quote, Unpriced, switch_names, switches_over
 from governance.ledger.models import DEFAULT_FEATURE
-from governance.ledger.refusals import Budget, Refusal, kill_switch
+from governance.ledger.refusals import Refusal, kill_switch
 from governance.ledger.runs import agent_keys, limits, repeats, transitions
 from governance.ledger.runs.repeats import ToolCall
 from governance.pricing.catalog import Upstream
-from governance.pricing.cost import Rates
 from tenants.errors import Problem, invalid, unavailable
 from tenants.money import plain
 
 GATEWAY_ROLES = ("run", "agent")
 EXPIRY_MARGIN_S = 30
 TIMEOUT_GRACE_S = 2  # For the agent, or the gateway, to report a timeout itself.
-MONEY_OF_THE_RUN = ("run_budget", "call_budget")
-ABOUT_SIZE = (*MONEY_OF_THE_RUN, "token_cap", "tenant_daily_limit", "global_daily_limit", "budget_held")
 
 
 class Grant(Struct):
@@ -38,34 +35,6 @@ class Grant(Struct):
     default_output_tokens: int
     upstream: Upstream | None = None
     call_timeout_s: float = 0  # The hold's own timeout is shorter when the deadline comes first.
-
-
-class TooLoose(Problem):
-    """A loose bound does not fit with room to spare. Nothing was recorded: tighten it and ask again."""
-
-    def __init__(self, upstream: Upstream | None) -> None:
-        super().__init__("conflict", "The bound on this call must be tightened.")
-        self.upstream = upstream
-
-
-class Doubtful(Problem):
-    """A final refusal that rests on a guess. Nothing was recorded, and the run goes on."""
-
-    def __init__(self, refusal: Refusal) -> None:
-        super().__init__(refusal.code, refusal.detail)
-
-
-class Situation(Struct):
-    caller: Caller
-    tenant: ScopeState
-    run: RunState | None
-    limits: Limits
-    days: list[Budget]
-    upstream: Upstream | None
-
-    def grant(self, hold: HoldState, left: rules.Remaining, last_step: bool) -> Grant:
-        own = self.limits
-        return Grant(hold, left, last_step, own.default_output_tokens, self.upstream, own.call_timeout_s)
 
 
 class Reserve(Command[Grant], kw_only=True):
@@ -81,9 +50,6 @@ class Reserve(Command[Grant], kw_only=True):
     request_digest: str | None = None
     # From the gateway, whose `order.provider` is a Provider's slug:
     protocol: str | None = None
-    loose: bool = False
-    uncounted: bool = False  # With `loose`: the order leaves out some input, so it may be refused but not granted.
-    least: Order | None = None  # The order without its guesses. If that would fit, a refusal is `Doubtful`.
     tool_calls: list[ToolCall] = []
 
     def prefetch(self, working: WorkingSet) -> None:
@@ -125,30 +91,25 @@ class Reserve(Command[Grant], kw_only=True):
         if earlier:
             return self._replay(working, here, earlier)
 
-        counted = self._repeats(working, here.run)
-        offer, fallback = self._quotes(working, here)
-        refusal = self._verdict(working, here, offer, counted)
-        # The provider is not asked to count a call that would be refused with no input at all.
-        if self.loose and refusal and self._would_do(working, here, (self.least or self.order).at_its_least(), refusal):
-            raise TooLoose(here.upstream)
-        if fallback and refusal and refusal.code in MONEY_OF_THE_RUN:
-            offer, refusal = fallback, self._verdict(working, here, fallback, counted)
-        if refusal:
-            if self.least and refusal.final and self._would_do(working, here, self.least, refusal):
-                raise Doubtful(refusal)
-            self._refuse(working, here, refusal, [repeat for _, repeat in counted])
+        here.repeats = self._repeats(working, here.run)
+        try:
+            offer = self.offer(here)
+        except Unpriced as unpriced:
+            self._refuse_unpriced(here, unpriced)
+        if offer.refusal:
+            self._refuse(here, offer.refusal)
 
-        left = rules.remaining(here.days[0], here.run, here.limits, offer.call)
-        last_step = rules.is_last_step(left, offer.call) and (not fallback or rules.is_last_step(left, fallback.call))
-        if self.loose and (self.uncounted or (last_step and left.steps != 0)):
-            raise TooLoose(here.upstream)
-        hold = self._hold(working, here, offer, key)
+        left, last_step = offers.outlook(here, offer)
+        hold = self._hold(here, offer.quote, key)
         if not self.dry_run:
-            self._keep(working, here, [repeat for _, repeat in counted])
-            if self.call_digest and counted:
-                hold.repeat_id = counted[0][1].id
+            self._keep(here, with_repeats=True)
+            if self.call_digest and here.repeats:
+                hold.repeat_id = here.repeats[0][1].id
             charges.open_hold(working, hold, here.days, here.run)
-        return here.grant(hold, left, last_step)
+        return _grant(here, hold, left, last_step)
+
+    def offer(self, here: Situation) -> Offer:
+        return offers.best_offer(here, self.order)
 
     def _situation(self, working: WorkingSet) -> Situation:
         caller = callers.identify(working, self.bearer, GATEWAY_ROLES if self.protocol else callers.API_ROLES)
@@ -160,7 +121,7 @@ class Reserve(Command[Grant], kw_only=True):
             raise invalid({"feature": f"This run belongs to feature {run.feature_id!r}."})
         feature = callers.reach_feature(working, run.feature_id if run else self.feature or DEFAULT_FEATURE)
         applying = limits.of_run(feature, run) if run else feature
-        return Situation(caller, tenant, run, applying, working.budgets(tenant), upstream)
+        return Situation(working, caller, tenant, run, applying, working.budgets(tenant), upstream)
 
     def _repeats(self, working: WorkingSet, run: RunState | None) -> list[tuple[str, RepeatState]]:
         if run and self.call_digest and self.order.tool:
@@ -169,57 +130,21 @@ class Reserve(Command[Grant], kw_only=True):
             return [(self.order.tool, repeat)]
         return repeats.from_conversation(working, run, self.tool_calls) if run and self.tool_calls else []
 
-    def _quotes(self, working: WorkingSet, here: Situation) -> tuple[Quote, Quote | None]:
-        """For the model to call, and for the one to downgrade to."""
-        try:
-            offer = quote(working, self.order, here.limits, here.run.model if here.run else None)
-        except Unpriced as unpriced:
-            if switches := working.engaged(here.tenant.slug, here.limits.slug, switch_names(self.order.model, None)):
-                self._refuse(working, here, kill_switch(switches[0]), [])
-            if not self.dry_run:
-                charges.note_unpriced(working, unpriced.extra["model"], here.tenant.slug, here.limits.slug)
-                if here.run and here.run.id in working.runs:
-                    working.event(here.run, "refusal", {"reason": unpriced.code, "detail": unpriced.detail})
-            raise
-        if self.protocol and self.order.model and offer.model != self.order.model:
-            asked = working.rates(self.order.model, self.order.provider, working.now)
-            if _makers_differ(asked, offer.rates):
-                raise Problem(
-                    "invalid",
-                    f"This run was moved to {offer.model}, but {self.order.model} is another maker's, and the gateway "
-                    "does not translate. Stop the run, and resume it on a model from the same maker.",
-                    param="model",
-                )
-        if not (here.run and here.limits.on_limit == "downgrade" and self.order.swappable):
-            return offer, None
-        try:
-            fallback = quote(working, self.order, here.limits, here.limits.fallback_model)
-        except Problem:
-            return offer, None
-        return offer, None if self.protocol and _makers_differ(offer.rates, fallback.rates) else fallback
+    def _refuse_unpriced(self, here: Situation, unpriced: Unpriced) -> NoReturn:
+        working = here.working
+        if switches := working.engaged(here.tenant.slug, here.limits.slug, switch_names(self.order.model, None)):
+            self._refuse(here, kill_switch(switches[0]))
+        if not self.dry_run:
+            charges.note_unpriced(working, unpriced.extra["model"], here.tenant.slug, here.limits.slug)
+            if here.run and here.run.id in working.runs:
+                working.event(here.run, "refusal", {"reason": unpriced.code, "detail": unpriced.detail})
+        raise unpriced
 
-    def _verdict(
-        self, working: WorkingSet, here: Situation, offer: Quote, counted: list[tuple[str, RepeatState]]
-    ) -> Refusal | None:
-        for tool, repeat in counted:
-            if repeat.count > offer.call.repeats:
-                offer.call.repeated_tool, offer.call.repeats = tool, repeat.count
-        switches = working.engaged(here.tenant.slug, here.limits.slug, switch_names(offer.model, offer.rates))
-        for other, _ in self.order.also:
-            switches += working.engaged(None, None, switch_names(other, working.rates(other, None, working.now)))
-        return rules.verdict(rules.every_refusal(offer.call, switches, here.run, here.limits, here.days, working.now))
-
-    def _would_do(self, working: WorkingSet, here: Situation, smaller: Order, refusal: Refusal) -> bool:
-        if refusal.code not in ABOUT_SIZE:
-            return False
-        offers = msgspec.structs.replace(self, order=smaller)._quotes(working, here)
-        verdicts = [self._verdict(working, here, offer, []) for offer in offers if offer]
-        return any(least is None or (refusal.final and not least.final) for least in verdicts)
-
-    def _refuse(self, working: WorkingSet, here: Situation, refusal: Refusal, counted: list[RepeatState]) -> NoReturn:
+    def _refuse(self, here: Situation, refusal: Refusal) -> NoReturn:
+        working = here.working
         if self.dry_run:
             raise refusal
-        self._keep(working, here, counted if refusal.final else [])
+        self._keep(here, with_repeats=refusal.final)
         thresholds.after_refusal(working, here.tenant, refusal)
         if here.run:
             what = {"model": self.order.model} if self.order.model else {"tool": self.order.tool}
@@ -232,15 +157,16 @@ class Reserve(Command[Grant], kw_only=True):
             refusal.extra["run"] = here.run.id
         raise refusal
 
-    def _keep(self, working: WorkingSet, here: Situation, counted: list[RepeatState]) -> None:
+    def _keep(self, here: Situation, *, with_repeats: bool) -> None:
+        working = here.working
         callers.keep_tenant(working, here.caller, here.tenant)
         if here.run and here.run.id not in working.runs:
             transitions.start(working, here.run)
-        for repeat in counted:
+        for _, repeat in here.repeats if with_repeats else ():
             working.save_repeat(repeat)
 
-    def _hold(self, working: WorkingSet, here: Situation, offer: Quote, idempotency_id: str | None) -> HoldState:
-        now, run, timeout_s = working.now, here.run, float(here.limits.call_timeout_s)
+    def _hold(self, here: Situation, offer: Quote, idempotency_id: str | None) -> HoldState:
+        now, run, timeout_s = here.working.now, here.run, float(here.limits.call_timeout_s)
         expires_at = due_at = now + timedelta(seconds=self.ttl_s or timeout_s + EXPIRY_MARGIN_S)
         if run:
             due_at = min(expires_at, now + timedelta(seconds=timeout_s + TIMEOUT_GRACE_S))
@@ -281,19 +207,19 @@ class Reserve(Command[Grant], kw_only=True):
         if hold.id != self.id and hold.request_digest != self.request_digest:
             raise Problem("idempotency_mismatch", "This Idempotency-Key was used for a different reservation.")
         if switches := switches_over(working, hold):
-            self._refuse(working, here, kill_switch(switches[0]), [])
+            self._refuse(here, kill_switch(switches[0]))
         if here.run and (late := rules.past_deadline(here.run, here.limits, working.now)):
-            self._refuse(working, here, late, [])
+            self._refuse(here, late)
         if hold.state != "open" or hold.expires_at <= working.now:
             raise Problem("hold_ended", f"Reservation {hold.id} has ended. Use a new Idempotency-Key for each attempt.")
         left = rules.remaining(here.days[0], here.run, here.limits, None)
         last_step = rules.is_last_step(left, rules.Call(hold.amount_usd, hold.held_tokens, hold.tool))
-        return here.grant(hold, left, last_step)
+        return _grant(here, hold, left, last_step)
 
 
-def _makers_differ(*rates: Rates | None) -> bool:
-    """The gateway does not translate, so it cannot move a call to another maker's model."""
-    return len({each.provider for each in rates if each and each.provider}) > 1
+def _grant(here: Situation, hold: HoldState, left: rules.Remaining, last_step: bool) -> Grant:
+    own = here.limits
+    return Grant(hold, left, last_step, own.default_output_tokens, here.upstream, own.call_timeout_s)
 
 
 def reach_upstream(working: WorkingSet, slug: str, protocol: str | None) -> Upstream:

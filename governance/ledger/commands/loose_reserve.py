@@ -1,0 +1,58 @@
+"""A reserve from the gateway, whose bound on the input is loose until the provider has counted it.
+
+Counting costs a round trip to the provider, so the gateway first tries a token for each byte. If that is good enough,
+it is granted. If a count could change the answer, the gateway is told to count and to ask again.
+"""
+
+from governance.ledger.commands.reserve import Reserve
+from governance.ledger.holds import offers
+from governance.ledger.holds.offers import MONEY_OF_THE_RUN, Offer, Situation
+from governance.ledger.holds.quotes import Order
+from governance.ledger.refusals import Refusal
+from governance.pricing.catalog import Upstream
+from tenants.errors import Problem
+
+ABOUT_SIZE = (*MONEY_OF_THE_RUN, "token_cap", "tenant_daily_limit", "global_daily_limit", "budget_held")
+
+
+class TooLoose(Problem):
+    """A loose bound does not fit with room to spare. Nothing was recorded: tighten it and ask again."""
+
+    def __init__(self, upstream: Upstream | None) -> None:
+        super().__init__("conflict", "The bound on this call must be tightened.")
+        self.upstream = upstream
+
+
+class Doubtful(Problem):
+    """A final refusal that rests on a guess. Nothing was recorded, and the run goes on."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.code, refusal.detail)
+
+
+class LooseReserve(Reserve, kw_only=True):
+    loose: bool = False  # The provider has not been asked to count yet.
+    uncounted: bool = False  # With `loose`: the order leaves out some input, so it may be refused but not granted.
+    least: Order | None = None  # The call if every guess about its size turns out as low as it can.
+
+    def offer(self, here: Situation) -> Offer:
+        offer = super().offer(here)
+        # The provider is not asked to count a call that would be refused with no input at all.
+        if self.loose and offer.obstacle and _would_do(here, (self.least or self.order).at_its_least(), offer.obstacle):
+            raise TooLoose(here.upstream)
+        if offer.refusal:
+            if self.least and offer.refusal.final and _would_do(here, self.least, offer.refusal):
+                raise Doubtful(offer.refusal)
+        elif self.loose:
+            left, last_step = offers.outlook(here, offer)
+            if self.uncounted or (last_step and left.steps != 0):
+                raise TooLoose(here.upstream)
+        return offer
+
+
+def _would_do(here: Situation, smaller: Order, refusal: Refusal) -> bool:
+    """Whether the smaller order would get a better answer than this refusal."""
+    if refusal.code not in ABOUT_SIZE:
+        return False
+    verdicts = [offers.verdict(here, smaller, quoted) for quoted in offers.quotes(here, smaller) if quoted]
+    return any(least is None or (refusal.final and not least.final) for least in verdicts)
