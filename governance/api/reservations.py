@@ -1,8 +1,10 @@
 """Reserve, settle, release, correct."""
 
+from functools import partial
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
+from msgspec import structs
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView, RetrieveAPIView
 from rest_framework.request import Request
@@ -15,6 +17,7 @@ from governance.ledger.commands.reserve import Grant, Reserve
 from governance.ledger.commands.settle import Correct, Release, Settle
 from governance.ledger.engine.batch import execute
 from governance.ledger.engine.rows import HoldState
+from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.quotes import Order
 from governance.ledger.models import DAY_S, Hold
 from governance.ledger.reads.filters import HoldFilter
@@ -24,7 +27,10 @@ from governance.pricing.usage import read_usage
 from tenants.errors import Problem, invalid
 
 MAX_TOKENS = 10**9
-OF_A_MODEL = ("input_tokens", "max_output_tokens", "provider", "cache_write", "service_tier", "searches")
+OF_A_MODEL = (
+    *("input_tokens", "max_output_tokens", "min_output_tokens", "provider"),
+    *("cache_write", "service_tier", "searches", "unbounded"),
+)
 
 
 def count(maximum: int, help_text: str) -> serializers.IntegerField:
@@ -38,11 +44,13 @@ class ReserveSerializer(fields.Strict):
     provider = fields.name(help_text="Whose price to use. By default the model's maker's.")
     input_tokens = count(MAX_TOKENS, "All input, cached or not.")
     max_output_tokens = count(MAX_TOKENS, "By default the feature's `default_output_tokens`.")
+    min_output_tokens = count(MAX_TOKENS, "The reply's `max_output_tokens` may be lowered this far, to fit.")
     cache_write = serializers.ChoiceField(
         ["none", "5m", "1h", "any"], required=False, help_text="The dearest cache write that the call may make."
     )
     service_tier = fields.name()
     searches = count(10_000, "The most web searches that the provider may run.")
+    unbounded = fields.name(help_text="A hosted tool with no bound. Adds the feature's `unbounded_call_usd`.")
     tool = fields.name()
     arguments = fields.AnyJson(required=False, allow_null=True, help_text="The tool's. Only a digest is kept.")
     usd = fields.Money(required=False, allow_null=True)
@@ -93,20 +101,23 @@ class ReserveAction(Action):
 
     def command(self, call: AgentRequest) -> Reserve:
         get = call.values.get
-        order, digest = Order(tool=get("tool"), usd=get("usd")), None
+        order, slack, digest = Order(tool=get("tool"), usd=get("usd")), None, None
         if (model := get("model")) is not None:
             if not model:
                 raise Problem("unknown_model", "The model's name is empty, so it has no price.")
             cap = get("max_output_tokens")
             ask = Ask(call.values["input_tokens"], cap or 0, get("cache_write", "any"), get("service_tier"))
             ask.searches = get("searches", 0)
-            order = Order(model, get("provider"), ask, uncapped_choices=int(cap is None))
+            order = Order(model, get("provider"), ask, uncapped_choices=int(cap is None), open_ended=get("unbounded"))
+            if (min_cap := get("min_output_tokens")) is not None:
+                slack = Slack(partial(_capped, order), cap, min_cap=max(min_cap, 1))
         elif order.tool:
             digest = call_digest(order.tool, get("arguments"))
         key = call.idempotency_key
         return Reserve(
             bearer=call.bearer,
             order=order,
+            slack=slack,
             tenant=get("tenant"),
             feature=get("feature"),
             call_digest=digest,
@@ -121,6 +132,11 @@ class ReserveAction(Action):
         if call.values.get("dry_run"):
             body["id"] = None
         return Reply(201, body)
+
+
+def _capped(order: Order, size: Size) -> Order:
+    assert order.ask
+    return structs.replace(order, ask=structs.replace(order.ask, output_tokens=size.cap), uncapped_choices=0)
 
 
 class SettleSerializer(fields.Strict):
@@ -194,7 +210,7 @@ class ReservationSerializer(fields.StrictModel):
         fields = (
             *("id", "tenant", "feature", "run", "state", "date", "created_at", "expires_at", "ended_at"),
             *("amount_usd", "cost_usd", "estimated", "model", "asked_model", "provider", "price", "tool"),
-            *("input_tokens", "output_tokens", "failed", "gateway", "note"),
+            *("input_tokens", "output_tokens", "lowered", "failed", "gateway", "note"),
         )
 
 

@@ -42,6 +42,11 @@ class Refusal(Problem):
     def final(self) -> bool:
         return self.code not in ("budget_held", "run_rate_limit")
 
+    @property
+    def about_size(self) -> bool:
+        """Whether a smaller call might have passed."""
+        return self.budget is not None or self.code in ("call_budget", "token_cap", "budget_held")
+
     def record(self) -> dict[str, Any]:
         return {"reason": self.code, "detail": self.detail, **self.extra}
 

@@ -14,6 +14,8 @@ LABELS = {
     "max_call_usd": "Cap per call",
     "call_timeout_s": "Call timeout (s)",
     "default_output_tokens": "Output cap (tokens)",
+    "min_output_tokens": "Lowest output cap (tokens)",
+    "unbounded_call_usd": "Held for hosted code, MCP or images",
     "repeat_limit": "Identical tool calls",
     "normal_tokens_per_s": "Normal rate (tokens a second)",
     "rate_multiple": "Fast rule: times normal",
@@ -21,11 +23,18 @@ LABELS = {
     "slow_burn_multiple": "Slow burn: times normal",
     "slow_burn_sustain_s": "Slow burn: held for (s)",
 }
-BLANK_MEANS = {"normal_tokens_per_s": "Learned", "rate_multiple": "Off", "slow_burn_multiple": "Off"}
+BLANK_MEANS = {
+    "unbounded_call_usd": "Refuse them",
+    "normal_tokens_per_s": "Learned",
+    "rate_multiple": "Off",
+    "slow_burn_multiple": "Off",
+}
+FITTING = ["min_output_tokens", "unbounded_call_usd"]
 SECTIONS = {
     "Limits of each run": [name for name in LABELS if name in RUN_LIMITS],
+    "Making calls fit": FITTING,
     "At a limit": ["on_limit", "fallback_model"],
-    "Rate rules": ["rate_mode", *(name for name in LABELS if name not in RUN_LIMITS)],
+    "Rate rules": ["rate_mode", *(name for name in LABELS if name not in (*RUN_LIMITS, *FITTING))],
 }
 AT_A_LIMIT = {"stop": "Stop the run", "ask": "Stop it and send an alert", "downgrade": "Go on with a cheaper model"}
 

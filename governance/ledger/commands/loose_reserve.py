@@ -6,13 +6,11 @@ it is granted. If a count could change the answer, the gateway is told to count 
 
 from governance.ledger.commands.reserve import Reserve
 from governance.ledger.holds import offers
-from governance.ledger.holds.offers import MONEY_OF_THE_RUN, Offer, Situation
+from governance.ledger.holds.offers import Offer, Situation
 from governance.ledger.holds.quotes import Order
 from governance.ledger.refusals import Refusal
 from governance.pricing.catalog import Upstream
 from tenants.errors import Problem
-
-ABOUT_SIZE = (*MONEY_OF_THE_RUN, "token_cap", "tenant_daily_limit", "global_daily_limit", "budget_held")
 
 
 class TooLoose(Problem):
@@ -44,7 +42,7 @@ class LooseReserve(Reserve, kw_only=True):
             if self.least and offer.refusal.final and _would_do(here, self.least, offer.refusal):
                 raise Doubtful(offer.refusal)
         elif self.loose:
-            left, last_step = offers.outlook(here, offer)
+            left, last_step = offers.outlook(here, offer, self.smallest_order(here))
             if self.uncounted or (last_step and left.steps != 0):
                 raise TooLoose(here.upstream)
         return offer
@@ -52,7 +50,7 @@ class LooseReserve(Reserve, kw_only=True):
 
 def _would_do(here: Situation, smaller: Order, refusal: Refusal) -> bool:
     """Whether the smaller order would get a better answer than this refusal."""
-    if refusal.code not in ABOUT_SIZE:
+    if not refusal.about_size:
         return False
-    verdicts = [offers.verdict(here, smaller, quoted) for quoted in offers.quotes(here, smaller) if quoted]
+    verdicts = (offer.refusal for offer in offers.on_each_model(here, smaller))
     return any(least is None or (refusal.final and not least.final) for least in verdicts)

@@ -13,6 +13,7 @@ from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import HoldState, RepeatState, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds import charges, offers
+from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.offers import Offer, Situation
 from governance.ledger.holds.quotes import Order, Quote, Unpriced, switch_names, switches_over
 from governance.ledger.models import DEFAULT_FEATURE
@@ -35,12 +36,14 @@ class Grant(Struct):
     default_output_tokens: int
     upstream: Upstream | None = None
     call_timeout_s: float = 0  # The hold's own timeout is shorter when the deadline comes first.
+    lowered_to: Size | None = None
 
 
 class Reserve(Command[Grant], kw_only=True):
     expendable: ClassVar[bool] = True
 
     order: Order
+    slack: Slack | None = None  # Without it, the order is granted or refused as it is.
     id: str = field(default_factory=ids.new_id)
     tenant: str | None = None
     feature: str | None = None
@@ -97,19 +100,23 @@ class Reserve(Command[Grant], kw_only=True):
         except Unpriced as unpriced:
             self._refuse_unpriced(here, unpriced)
         if offer.refusal:
-            self._refuse(here, offer.refusal)
+            self._refuse(here, offer.refusal, offer.order)
 
-        left, last_step = offers.outlook(here, offer)
+        left, last_step = offers.outlook(here, offer, self.smallest_order(here))
         hold = self._hold(here, offer.quote, key)
+        hold.lowered = offer.lowered
         if not self.dry_run:
             self._keep(here, with_repeats=True)
             if self.call_digest and here.repeats:
                 hold.repeat_id = here.repeats[0][1].id
             charges.open_hold(working, hold, here.days, here.run)
-        return _grant(here, hold, left, last_step)
+        return _grant(here, hold, left, last_step, offer.size if offer.lowered else None)
 
     def offer(self, here: Situation) -> Offer:
-        return offers.best_offer(here, self.order)
+        return offers.best_offer(here, self.order, self.slack)
+
+    def smallest_order(self, here: Situation) -> Order:
+        return self.slack.order_at(self.slack.sizes(here.limits).smallest) if self.slack else self.order
 
     def _situation(self, working: WorkingSet) -> Situation:
         caller = callers.identify(working, self.bearer, GATEWAY_ROLES if self.protocol else callers.API_ROLES)
@@ -140,7 +147,7 @@ class Reserve(Command[Grant], kw_only=True):
                 working.event(here.run, "refusal", {"reason": unpriced.code, "detail": unpriced.detail})
         raise unpriced
 
-    def _refuse(self, here: Situation, refusal: Refusal) -> NoReturn:
+    def _refuse(self, here: Situation, refusal: Refusal, refused_order: Order | None = None) -> NoReturn:
         working = here.working
         if self.dry_run:
             raise refusal
@@ -150,7 +157,7 @@ class Reserve(Command[Grant], kw_only=True):
             what = {"model": self.order.model} if self.order.model else {"tool": self.order.tool}
             working.event(here.run, "refusal", what | refusal.record())
             if refusal.final:
-                refused = {"order": msgspec.to_builtins(self.order)}
+                refused = {"order": msgspec.to_builtins(refused_order or self.order)}
                 if (budget := refusal.budget) and budget.limit_usd is not None:  # With the ceiling's, for admins.
                     refused |= {"limit": plain(budget.limit_usd), "used": plain(budget.spent_usd)}
                 transitions.stop(working, here.run, here.limits, refusal, refused)
@@ -217,9 +224,11 @@ class Reserve(Command[Grant], kw_only=True):
         return _grant(here, hold, left, last_step)
 
 
-def _grant(here: Situation, hold: HoldState, left: rules.Remaining, last_step: bool) -> Grant:
+def _grant(
+    here: Situation, hold: HoldState, left: rules.Remaining, last_step: bool, lowered_to: Size | None = None
+) -> Grant:
     own = here.limits
-    return Grant(hold, left, last_step, own.default_output_tokens, here.upstream, own.call_timeout_s)
+    return Grant(hold, left, last_step, own.default_output_tokens, here.upstream, own.call_timeout_s, lowered_to)
 
 
 def reach_upstream(working: WorkingSet, slug: str, protocol: str | None) -> Upstream:

@@ -62,6 +62,8 @@ class Limits(Struct):
     max_usd: Decimal | None
     max_call_usd: Decimal | None
     default_output_tokens: int
+    min_output_tokens: int
+    unbounded_call_usd: Decimal | None
     call_timeout_s: int
     deadline_s: int | None
     repeat_limit: int | None
@@ -136,6 +138,7 @@ class HoldState(Struct, omit_defaults=True):
     price_id: int | None = None
     held_input_tokens: int | None = None
     held_output_tokens: int | None = None
+    lowered: dict[str, Any] | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     unreported: bool | None = None

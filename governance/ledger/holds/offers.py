@@ -1,11 +1,16 @@
 """What the ledger can offer a caller for an order. Nothing here changes anything, so it may be asked many times."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from msgspec import Struct
 
 from governance.ledger import rules
 from governance.ledger.access.callers import Caller
 from governance.ledger.engine.rows import Limits, RepeatState, RunState, ScopeState
 from governance.ledger.engine.working_set import WorkingSet
+from governance.ledger.holds import fitting
+from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.quotes import Order, Quote, quote, switch_names
 from governance.ledger.refusals import Budget, Refusal
 from governance.pricing.catalog import Upstream
@@ -29,56 +34,95 @@ class Situation(Struct):
 
 
 class Offer(Struct):
+    """One order on one model, and the rules' verdict on it."""
+
+    order: Order
     quote: Quote
     refusal: Refusal | None
-    obstacle: Refusal | None  # What the order met as it was given, before any downgrade.
-    fallback: Quote | None
+    # Only for a call that did not fit as it was asked:
+    obstacle: Refusal | None = None  # What it met.
+    squeezed_by: Refusal | None = None  # What kept it from its usual size too.
+    size: Size | None = None
+    lowered: dict[str, Any] | None = None
 
 
-def best_offer(here: Situation, order: Order) -> Offer:
-    asked, fallback = quotes(here, order)
-    obstacle = verdict(here, order, asked)
-    if fallback and obstacle and obstacle.code in MONEY_OF_THE_RUN:
-        return Offer(fallback, verdict(here, order, fallback), obstacle, fallback)
-    return Offer(asked, obstacle, obstacle, fallback)
+def best_offer(here: Situation, order: Order, slack: Slack | None = None) -> Offer:
+    """As asked if that fits. Else shrunk, or on the feature's cheaper model. Else the refusal of its smallest form."""
+    first = _fitted(here, order, slack, here.run.model if here.run else None)
+    short_of_money = any(each and each.code in MONEY_OF_THE_RUN for each in (first.squeezed_by, first.refusal))
+    if not (short_of_money and (cheaper := _cheaper_model(here, first))):
+        return first
+    second = _fitted(here, order, slack, cheaper)
+    second.obstacle, second.squeezed_by = first.obstacle, first.squeezed_by
+    return first if second.refusal and not first.refusal else second
 
 
-def outlook(here: Situation, offer: Offer) -> tuple[rules.Remaining, bool]:
-    """What is left once the offer is taken, and whether that makes it the run's last step."""
+def outlook(here: Situation, offer: Offer, smallest: Order) -> tuple[rules.Remaining, bool]:
+    """What is left once the offer is taken, and whether no form of another such call would fit the run."""
     left = rules.remaining(here.days[0], here.run, here.limits, offer.quote.call)
-    return left, all(rules.is_last_step(left, each.call) for each in (offer.quote, offer.fallback) if each)
+    if not rules.is_last_step(left, offer.quote.call):
+        return left, False
+    return left, all(rules.is_last_step(left, another.quote.call) for another in on_each_model(here, smallest))
 
 
-def quotes(here: Situation, order: Order) -> tuple[Quote, Quote | None]:
-    """For the model to call, and for the one to downgrade to."""
+def on_each_model(here: Situation, order: Order) -> Iterator[Offer]:
+    """The order as it is, on the run's model and then on the one that it may be downgraded to."""
+    yield (first := weigh(here, order, here.run.model if here.run else None))
+    if cheaper := _cheaper_model(here, first):
+        yield weigh(here, order, cheaper)
+
+
+def weigh(here: Situation, order: Order, instead: str | None) -> Offer:
+    """`instead` replaces the order's model."""
     working = here.working
-    asked = quote(working, order, here.limits, here.run.model if here.run else None)
-    moved = here.upstream and order.model and asked.model != order.model
-    if moved and order.model and _makers_differ(working.rates(order.model, order.provider, working.now), asked.rates):
+    quoted = quote(working, order, here.limits, instead)
+    moved = here.upstream and quoted.model != order.model
+    if moved and order.model and _makers_differ(working.rates(order.model, order.provider, working.now), quoted.rates):
         raise Problem(
             "invalid",
-            f"This run was moved to {asked.model}, but {order.model} is another maker's, and the gateway "
+            f"This run was moved to {quoted.model}, but {order.model} is another maker's, and the gateway "
             "does not translate. Stop the run, and resume it on a model from the same maker.",
             param="model",
         )
-    if not (here.run and here.limits.on_limit == "downgrade" and order.swappable):
-        return asked, None
-    try:
-        fallback = quote(working, order, here.limits, here.limits.fallback_model)
-    except Problem:
-        return asked, None
-    return asked, None if here.upstream and _makers_differ(asked.rates, fallback.rates) else fallback
-
-
-def verdict(here: Situation, order: Order, quoted: Quote) -> Refusal | None:
-    working, call = here.working, quoted.call
+    call = quoted.call
     for tool, repeat in here.repeats:
         if repeat.count > call.repeats:
             call.repeated_tool, call.repeats = tool, repeat.count
     switches = working.engaged(here.tenant.slug, here.limits.slug, switch_names(quoted.model, quoted.rates))
     for other, _ in order.also:
         switches += working.engaged(None, None, switch_names(other, working.rates(other, None, working.now)))
-    return rules.verdict(rules.every_refusal(call, switches, here.run, here.limits, here.days, working.now))
+    found = rules.every_refusal(call, switches, here.run, here.limits, here.days, working.now)
+    return Offer(order, quoted, rules.verdict(found))
+
+
+def _fitted(here: Situation, order: Order, slack: Slack | None, instead: str | None) -> Offer:
+    asked = weigh(here, order, instead)
+    obstacle = asked.refusal
+    if not (obstacle and obstacle.about_size and slack):
+        asked.obstacle = asked.squeezed_by = obstacle
+        return asked
+
+    def at(size: Size) -> Offer:
+        return weigh(here, slack.order_at(size), instead)
+
+    sizes = slack.sizes(here.limits)
+    size, offer = sizes.smallest, at(sizes.smallest)
+    if not offer.refusal:
+        size = fitting.fitted(sizes, lambda size: not at(size).refusal)
+        offer = at(size)
+    offer.obstacle, offer.squeezed_by = obstacle, at(sizes.usual).refusal
+    offer.size, offer.lowered = size, fitting.lowered(sizes.asked, size)
+    return offer
+
+
+def _cheaper_model(here: Situation, offer: Offer) -> str | None:
+    if not (here.run and here.limits.on_limit == "downgrade" and offer.order.swappable):
+        return None
+    try:
+        cheaper = quote(here.working, offer.order, here.limits, here.limits.fallback_model)
+    except Problem:
+        return None
+    return None if here.upstream and _makers_differ(offer.quote.rates, cheaper.rates) else cheaper.model
 
 
 def _makers_differ(*rates: Rates | None) -> bool:

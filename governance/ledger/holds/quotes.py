@@ -24,6 +24,7 @@ class Order(Struct, omit_defaults=True):
     uncapped_rereads: int = 0  # How often a server-side tool has such a reply read again as input.
     windows: int = 0  # Whole context windows of input, for what nothing else bounds,
     unbounded: str | None = None  # and the name of that.
+    open_ended: str | None = None  # Names a part that has no bound at all, such as hosted code.
     margin_if_swapped: int = 0  # Input that another model's tokenizer could add to a counted prompt.
     also: list[tuple[str, Ask]] = []  # Other models that the provider may call on the way.
     tool: str | None = None
@@ -71,6 +72,8 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
         its_ask = _widened(order, asked, its_rates)
         usd += worst_case(its_rates, its_ask)
         input_tokens, output_tokens = input_tokens + its_ask.input_tokens, output_tokens + its_ask.output_tokens
+    if order.open_ended:
+        usd += _allowance(order.open_ended, limits)
     return Quote(Call(usd, input_tokens + output_tokens), model, rates, input_tokens, output_tokens)
 
 
@@ -96,6 +99,17 @@ def _rates(working: WorkingSet, model: str, provider: str | None) -> Rates:
     if rates is None:
         raise Unpriced(model)
     return rates
+
+
+def _allowance(open_ended: str, limits: Limits) -> Decimal:
+    if limits.unbounded_call_usd is None:
+        raise Problem(
+            "invalid",
+            f"Nothing in the request bounds the cost of {open_ended}. Take it out, or have an admin set "
+            f"`unbounded_call_usd` on feature {limits.slug!r}: that amount is then held on top of each such call.",
+            param="tools",
+        )
+    return limits.unbounded_call_usd
 
 
 def _widened(order: Order, ask: Ask, rates: Rates, more_input: int = 0, more_output: int = 0) -> Ask:

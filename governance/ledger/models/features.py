@@ -26,6 +26,8 @@ class Feature(models.Model):
     max_usd = MoneyField(default=Decimal("0.50"), null=True, blank=True)
     max_call_usd = MoneyField(null=True, blank=True)
     default_output_tokens = models.PositiveIntegerField(default=4096, validators=between(1, 10**7))
+    min_output_tokens = models.PositiveIntegerField(default=1024, validators=between(1, 10**7))
+    unbounded_call_usd = MoneyField(null=True, blank=True)  # Null refuses such calls.
     call_timeout_s = models.PositiveIntegerField(default=120, validators=between(1, DAY_S - 30))
     deadline_s = models.PositiveIntegerField(default=600, null=True, blank=True, validators=between(1, 366 * DAY_S))
     repeat_limit = models.PositiveIntegerField(default=2, null=True, blank=True, validators=between(1, 10**6))

@@ -39,6 +39,7 @@ class Hold(models.Model):
     price_id = models.BigIntegerField(null=True)
     held_input_tokens = models.BigIntegerField(null=True)
     held_output_tokens = models.BigIntegerField(null=True)
+    lowered = models.JSONField(null=True)  # What was shrunk to make the call fit: see `fitting.lowered`.
     input_tokens = models.BigIntegerField(null=True)  # All input, cached or not.
     output_tokens = models.BigIntegerField(null=True)
     unreported = models.BooleanField(null=True)  # The two counts above are a guess, or those that were held.

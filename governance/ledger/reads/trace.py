@@ -62,6 +62,7 @@ def _held(hold: Hold) -> dict[str, Any]:
         "amount_usd": plain(hold.amount_usd),
         "input_tokens": hold.held_input_tokens,
         "max_output_tokens": hold.held_output_tokens,
+        "lowered": hold.lowered,
         "asked_model": hold.asked_model,
         "repeats": hold.repeats,
         "note": hold.note if hold.tool else None,

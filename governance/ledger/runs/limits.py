@@ -25,6 +25,8 @@ RUN_LIMITS = (
 )
 FEATURE_FIELDS = (
     *RUN_LIMITS,
+    "min_output_tokens",
+    "unbounded_call_usd",
     "on_limit",
     "fallback_model",
     "normal_tokens_per_s",
