@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from governance.api import access, fields
-from governance.pricing import services
+from governance.pricing import providers
 from governance.pricing.models import Provider
 
 
@@ -24,7 +24,7 @@ class ProvidersView(ListAPIView[Provider]):
     @extend_schema(responses={201: ProviderSerializer})
     def post(self, request: Request) -> Response:
         values = fields.read(ProviderSerializer, request.data)
-        provider = services.create_provider(actor=access.actor(request), values=values)
+        provider = providers.create_provider(actor=access.actor(request), values=values)
         return Response(fields.show(ProviderSerializer, provider), 201)
 
 
@@ -35,9 +35,9 @@ class ProviderView(RetrieveAPIView[Provider]):
 
     def patch(self, request: Request, slug: str) -> Response:
         values = fields.read_changes(ProviderSerializer, request.data, slug=slug)
-        provider = services.update_provider(actor=access.actor(request), slug=slug, values=values)
+        provider = providers.update_provider(actor=access.actor(request), slug=slug, values=values)
         return Response(fields.show(ProviderSerializer, provider))
 
     def delete(self, request: Request, slug: str) -> Response:
-        services.delete_provider(actor=access.actor(request), slug=slug)
+        providers.delete_provider(actor=access.actor(request), slug=slug)
         return Response(status=204)

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
-from governance.pricing import services
+from governance.pricing import providers
 from governance.pricing.catalog import MAX_ENTRIES, STAMP_SQL, Catalog
 from governance.pricing.names import candidates
 from governance.pricing.selectors import find_rates, load
@@ -18,7 +18,7 @@ def found(model, provider=None):
 
 
 def add_provider(slug, base_url):
-    services.create_provider(actor="tester", values={"slug": slug, "protocol": "openai", "base_url": base_url})
+    providers.create_provider(actor="tester", values={"slug": slug, "protocol": "openai", "base_url": base_url})
 
 
 def stamp():

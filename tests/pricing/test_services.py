@@ -5,7 +5,7 @@ from decimal import Decimal as D
 import pytest
 from django.urls import URLResolver, get_resolver
 
-from governance.pricing import selectors, services
+from governance.pricing import providers, selectors, services
 from governance.pricing.cost import Ask, worst_case
 from governance.pricing.models import Price, Provider, ToolPrice
 from governance.pricing.selectors import find_rates
@@ -126,14 +126,14 @@ def test_a_tool_price_is_set_replaced_and_deleted():
 
 def test_a_providers_key_is_sealed_unlogged_and_not_sent_to_another_host():
     def update(**values):
-        return services.update_provider(actor="tester", slug="local", values=values)
+        return providers.update_provider(actor="tester", slug="local", values=values)
 
-    assert "secret" not in services.create_provider(actor="tester", values=PROVIDER).sealed_key
+    assert "secret" not in providers.create_provider(actor="tester", values=PROVIDER).sealed_key
     assert vault.decrypt(update(base_url="http://127.0.0.1:1/v2", api_key="").sealed_key) == "sk-secret"
     with pytest.raises(Problem, match="key again"):
         update(base_url="http://127.0.0.1:2/v2")
     assert vault.decrypt(update(base_url="http://127.0.0.1:2/v2", api_key="secret-2").sealed_key) == "secret-2"
-    services.delete_provider(actor="tester", slug="local")
+    providers.delete_provider(actor="tester", slug="local")
     entries = AuditEntry.objects.filter(target="local").values()
     assert len(entries) == 4
     assert "secret" not in str(list(entries))
@@ -150,7 +150,7 @@ def test_a_providers_key_is_sealed_unlogged_and_not_sent_to_another_host():
 )
 def test_a_bad_provider_is_refused_by_field(field, value):
     with pytest.raises(Problem) as refusal:
-        services.create_provider(actor="tester", values=PROVIDER | {field: value})
+        providers.create_provider(actor="tester", values=PROVIDER | {field: value})
     assert list(refusal.value.extra["errors"]) == [field]
     assert not Provider.objects.exists()
 

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from governance.console.access import Request, allow
 from governance.console.confirming import confirmation
 from governance.console.forms import VersionedForm, posted, problems_on, version_of
-from governance.pricing import services
+from governance.pricing import providers
 from governance.pricing.models import Provider
 from tenants.editing import check_version
 from tenants.lock import ledger_lock
@@ -50,7 +50,7 @@ def create(request: Request) -> HttpResponse:
     form = NewProviderForm(posted(request), initial=PRESETS.get(request.GET.get("like", "")))
     if form.is_valid():
         with problems_on(form):
-            added = services.create_provider(actor=request.user.email, values=form.cleaned_data)
+            added = providers.create_provider(actor=request.user.email, values=form.cleaned_data)
             messages.success(request, f"Added {added.slug}.")
             return redirect(BACK)
     context = {"title": "Add a provider", "form": form, "button": "Add provider", "back": BACK}
@@ -59,14 +59,14 @@ def create(request: Request) -> HttpResponse:
 
 @allow(get="admin", post="admin")
 def edit(request: Request, provider: str) -> HttpResponse:
-    saved = services.get_provider(provider)
+    saved = providers.get_provider(provider)
     initial = {"protocol": saved.protocol, "base_url": saved.base_url, "version": _version(saved)}
     form = EditProviderForm(posted(request), initial=initial)
     form.fields["api_key"].help_text = "Leave it empty to keep the stored key."
     if form.is_valid():
         with problems_on(form), ledger_lock():
-            check_version(_version(services.get_provider(provider)), form.cleaned_data.pop("version"))
-            services.update_provider(actor=request.user.email, slug=provider, values=form.cleaned_data)
+            check_version(_version(providers.get_provider(provider)), form.cleaned_data.pop("version"))
+            providers.update_provider(actor=request.user.email, slug=provider, values=form.cleaned_data)
             messages.success(request, f"Saved {provider}.")
             return redirect(BACK)
     context = {"title": f"Edit {provider}", "form": form, "button": "Save", "back": BACK}
@@ -75,9 +75,9 @@ def edit(request: Request, provider: str) -> HttpResponse:
 
 @allow(get="admin", post="admin")
 def remove(request: Request, provider: str) -> HttpResponse:
-    services.get_provider(provider)
+    providers.get_provider(provider)
     if request.method == "POST":
-        services.delete_provider(actor=request.user.email, slug=provider)
+        providers.delete_provider(actor=request.user.email, slug=provider)
         messages.success(request, f"Removed {provider}.")
         return redirect(BACK)
     consequence = f"The gateway refuses calls to /{provider} from now on, and the stored key is deleted."
