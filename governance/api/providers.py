@@ -1,4 +1,6 @@
-from drf_spectacular.utils import extend_schema
+from decimal import Decimal
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView, RetrieveAPIView
 from rest_framework.request import Request
@@ -9,12 +11,27 @@ from governance.pricing import providers
 from governance.pricing.models import Provider
 
 
+@extend_schema_field({"type": "number", "minimum": 0, "maximum": 100})
+class Percent(fields.AnyJson):
+    """The service checks it, to the digit."""
+
+    def to_representation(self, value: Decimal) -> float:
+        return float(value)
+
+
 class ProviderSerializer(fields.StrictModel):
-    api_key = serializers.CharField(write_only=True, required=False, allow_blank=True, max_length=4096)
+    api_key = serializers.CharField(write_only=True, required=False, allow_blank=True, allow_null=True, max_length=4096)
+    headers = fields.JsonObject(write_only=True, required=False, allow_null=True)
+    kind = serializers.CharField(required=False, allow_blank=True, allow_null=True, max_length=64)
+    discount_percent = Percent(required=False, allow_null=True)
+    models = fields.JsonObject(required=False, allow_null=True)
+    free = serializers.BooleanField(required=False, allow_null=True)
+    has_key = serializers.BooleanField(read_only=True)
+    has_headers = serializers.BooleanField(read_only=True)
 
     class Meta:
         model = Provider
-        fields = ("slug", "protocol", "base_url", "api_key")
+        fields = ("slug", *providers.PROVIDER_FIELDS, *providers.SECRET_FIELDS, "has_key", "has_headers")
 
 
 class ProvidersView(ListAPIView[Provider]):

@@ -4,7 +4,6 @@ In each transaction: `refresh` with the result of STAMP_SQL, collect what is `mi
 then look things up. What was not loaded reads as absent.
 """
 
-import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -12,8 +11,10 @@ import msgspec
 
 from governance.pricing.matching import OPERATOR, match
 from governance.pricing.names import MAX_NAME_LENGTH, candidates, provider_id
-from governance.pricing.rates import Rates, Row, build_rates
+from governance.pricing.provider_kinds import default_kind, is_free
+from governance.pricing.rates import Rates, Row, build_rates, free_rates
 from tenants.fields import storable
+from tenants.money import ZERO
 
 MAX_ENTRIES = 20_000
 ALWAYS = (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
@@ -53,6 +54,15 @@ class Upstream(msgspec.Struct):
     protocol: str
     base_url: str
     sealed_key: str
+    sealed_headers: str = ""
+    kind: str = msgspec.field(name="chosen_kind", default="")  # `fill` puts the default in place of a blank,
+    free: bool | None = msgspec.field(name="chosen_free", default=None)  # and of None.
+    discount_percent: Decimal = ZERO
+    past_discounts: list[tuple[datetime, Decimal]] = []  # Each with its end, oldest first.
+    models: dict[str, str] = {}
+
+    def discount_at(self, at: datetime) -> Decimal:
+        return next((percent for until, percent in self.past_discounts if at < until), self.discount_percent)
 
 
 class Loaded(msgspec.Struct):
@@ -85,7 +95,11 @@ class Catalog:
             self._forget()
 
     def missing(self, *, model: str | None = None, tool: str | None = None, provider: str | None = None) -> list[str]:
+        """Ask again after a `fill`: a provider may turn out to price the model under another name."""
         keys = []
+        provider = provider and provider.lower()
+        if model is not None and (upstream := self._providers.get(provider or "")) and upstream.models:
+            model = upstream.models.get(model.lower(), model)
         if model is not None and model not in self._complete and _possible(model):
             keys = [f"m:{name}" for name in candidates(model) if name not in self._rows]
             if not keys:
@@ -117,9 +131,9 @@ class Catalog:
                 self._tools[name] = tools.get(name)
             else:
                 self._providers[name] = providers.get(name)
-        for slug, upstream in providers.items():
-            serving = (known for known, pattern in loaded.url_patterns or () if re.match(pattern, upstream.base_url))
-            self._price_providers[slug] = next(serving, provider_id(slug))
+        for slug, found in providers.items():
+            found.kind = found.kind or default_kind(slug, found.protocol, found.base_url, loaded.url_patterns or ())
+            found.free = is_free(found.free, found.kind)
         self._answers.clear()
 
     def rates(self, model: str, provider: str | None, at: datetime) -> Rates | None:
@@ -138,18 +152,27 @@ class Catalog:
 
     def _answer(self, model: str, provider: str | None, at: datetime) -> Answer:
         named = provider.lower() if provider else None
-        providers = (named, self._price_providers.get(named) or provider_id(named)) if named else ()
+        upstream = self._providers.get(named or "")
+        providers = (named, upstream.kind if upstream else provider_id(named)) if named else ()
+        priced_as = upstream.models.get(model.lower()) if upstream else None
+        model = priced_as or model
         rows = [row for name in candidates(model) for row in self._rows.get(name, ())]
         changes = [*ALWAYS, *(moment for row in rows for moment in (row.effective_from, row.effective_until) if moment)]
-        rates = None
-        if row := match(self._rows, model, providers, at):
+        changes += [until for until, _ in upstream.past_discounts] if upstream else []
+        rates, row = None, match(self._rows, model, providers, at)
+        if upstream and upstream.free and (row is None or (not priced_as and _of_another_host(row, providers))):
+            rates = free_rates(upstream.slug, model.lower(), ALWAYS[0])
+        elif row:
             midnight = at.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
             second, windows = (at - midnight).total_seconds(), row.details.off_peak
             edges = [edge for window in windows for edge in (0, window.start_s, window.end_s, 86_400)]
             changes += [midnight + timedelta(seconds=edge) for edge in edges]
             window = next((window for window in windows if window.start_s <= second < window.end_s), None)
-            key = (row.id, window.start_s if window else None)
-            rates = self._built[key] = self._built.get(key) or build_rates(row, window)
+            discount = upstream.discount_at(at) if upstream and row.source != OPERATOR else ZERO
+            key = (row.id, window.start_s if window else None, discount)
+            rates = self._built[key] = self._built.get(key) or build_rates(row, window, discount)
+            if priced_as:
+                rates = msgspec.structs.replace(rates, mapped=True)
         return Answer(max(c for c in changes if c <= at), min(c for c in changes if c > at), rates)
 
     def _forget(self) -> None:
@@ -157,9 +180,13 @@ class Catalog:
         self._complete: set[str] = set()  # Models with all their candidates in `_rows`.
         self._tools: dict[str, Decimal | None] = {}
         self._providers: dict[str, Upstream | None] = {}
-        self._price_providers: dict[str, str] = {}
-        self._built: dict[tuple[int, int | None], Rates] = {}
+        self._built: dict[tuple[int, int | None, Decimal], Rates] = {}
         self._answers: dict[tuple[str, str | None], Answer] = {}
+
+
+def _of_another_host(row: Row, providers: tuple[str, ...]) -> bool:
+    """What someone else asks for running an open model, which says nothing of a server of one's own."""
+    return row.source != OPERATOR and not row.from_maker and row.provider not in providers
 
 
 def _possible(name: str) -> bool:

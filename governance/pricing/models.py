@@ -5,10 +5,13 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 
+from governance.pricing import provider_kinds
 from governance.pricing.names import MAX_NAME_LENGTH
 from governance.pricing.rates import MAX_PER_MTOK
 from governance.pricing.usage import MAX_COUNT
+from tenants import vault
 from tenants.fields import MoneyField, between, validate_slug
+from tenants.money import ZERO
 
 MAX_FEE_USD = Decimal(1000)
 
@@ -70,11 +73,39 @@ class Provider(models.Model):
     class Protocol(models.TextChoices):
         OPENAI = "openai", "OpenAI"
         ANTHROPIC = "anthropic"
+        GEMINI = "gemini"
+        BEDROCK = "bedrock"
 
     slug = models.CharField(max_length=64, unique=True, db_collation="C", validators=[validate_slug])
     protocol = models.CharField(max_length=16, choices=Protocol)
     base_url = models.CharField(max_length=500)
     sealed_key = models.TextField()
+    sealed_headers = models.TextField(blank=True, default="")  # A JSON object, encrypted. Blank: none.
+    chosen_kind = models.CharField(max_length=64, blank=True, default="")  # Blank: the default.
+    chosen_free = models.BooleanField(null=True, blank=True)  # None: as is usual for its kind.
+    discount_percent = models.DecimalField(max_digits=7, decimal_places=4, default=ZERO, validators=between(0, 100))
+    past_discounts = models.JSONField(default=list, blank=True)  # [[until, percent], ...], oldest first.
+    models = models.JSONField(default=dict, blank=True)  # What a name is priced as: {"my-deployment": "gpt-4o"}.
+
+    @property
+    def default_kind(self) -> str:
+        return provider_kinds.default_kind(self.slug, self.protocol, self.base_url, Bundle.patterns())
+
+    @property
+    def kind(self) -> str:
+        return self.chosen_kind or self.default_kind
+
+    @property
+    def free(self) -> bool:
+        return provider_kinds.is_free(self.chosen_free, self.kind)
+
+    @property
+    def has_key(self) -> bool:
+        return bool(vault.decrypt(self.sealed_key))
+
+    @property
+    def has_headers(self) -> bool:
+        return bool(self.sealed_headers)
 
 
 class Bundle(models.Model):
@@ -82,3 +113,7 @@ class Bundle(models.Model):
 
     version = models.CharField(max_length=64)
     url_patterns = models.JSONField()  # [[provider id, regular expression], ...]; the first match wins.
+
+    @classmethod
+    def patterns(cls) -> provider_kinds.Patterns:
+        return cls.objects.values_list("url_patterns", flat=True).first() or ()

@@ -13,6 +13,7 @@ STANDARD = "standard"
 MILLION = Decimal(1_000_000)
 ONE = Decimal(1)
 MAX_PER_MTOK = Decimal(10_000_000)
+FREE_CONTEXT_WINDOW = 32_768  # With no price, it only stands in for input that cannot be seen, as tokens held.
 MEDIA = ("audio", "image", "video")
 CACHE_RATES = ("cache_read", "cache_write", "cache_write_1h")
 COLUMN_RATES = ("input", "output", *CACHE_RATES)  # Each has a column, and a second one for long contexts.
@@ -63,7 +64,7 @@ class Card(msgspec.Struct):
 
 
 class Rates(msgspec.Struct):
-    id: int
+    id: int | None  # None where a free provider has no row.
     provider: str  # Empty on an operator's row for any provider.
     model: str
     context_window: int | None
@@ -72,6 +73,8 @@ class Rates(msgspec.Struct):
     usd_per_request: Decimal
     usd_per_search: Decimal | None
     usd_per_file_search: Decimal | None
+    discount_percent: Decimal = ZERO  # The provider's, already taken off.
+    mapped: bool = False  # The provider's `models` chose this row.
 
 
 class Row(msgspec.Struct):
@@ -103,14 +106,23 @@ class Row(msgspec.Struct):
     details: Details
 
 
-def build_rates(row: Row, off_peak: OffPeak | None = None) -> Rates:
+def build_rates(row: Row, off_peak: OffPeak | None = None, discount_percent: Decimal = ZERO) -> Rates:
     bands = off_peak.bands if off_peak else _bands(row)
-    tiers = {STANDARD: _cards(bands, ONE)}
+    paid = ONE - discount_percent / 100
+    tiers = {STANDARD: _cards(bands, paid)}
     for tier, multiplier in row.tier_multipliers.items():
         exact = row.details.tiers.get(tier)
-        tiers[tier] = _cards(exact, ONE) if exact else _cards(bands, multiplier)
-    fees = (row.details.usd_per_request, row.usd_per_search, row.usd_per_file_search)
-    return Rates(row.id, row.provider, row.model, row.context_window, row.effective_from, tiers, *fees)
+        tiers[tier] = _cards(exact, paid) if exact else _cards(bands, multiplier * paid)
+    per_search, per_file_search = (fee and fee * paid for fee in (row.usd_per_search, row.usd_per_file_search))
+    fees = (row.details.usd_per_request * paid, per_search, per_file_search)
+    return Rates(
+        row.id, row.provider, row.model, row.context_window, row.effective_from, tiers, *fees, discount_percent
+    )
+
+
+def free_rates(provider: str, model: str, since: datetime) -> Rates:
+    tiers = {STANDARD: _cards([Band(0, {"input": ZERO, "output": ZERO})], ONE)}
+    return Rates(None, provider, model, FREE_CONTEXT_WINDOW, since, tiers, ZERO, ZERO, ZERO)
 
 
 def _bands(row: Row) -> list[Band]:

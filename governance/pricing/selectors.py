@@ -32,7 +32,8 @@ pricing_price.id = ANY (ARRAY(
 def find_rates(model: str, provider: str | None = None) -> Rates | None:
     """The row that would price a call now."""
     catalog = Catalog()
-    load(catalog, catalog.missing(model=model, provider=provider))
+    while keys := catalog.missing(model=model, provider=provider):
+        load(catalog, keys)
     return catalog.rates(model, provider, clock.now())
 
 

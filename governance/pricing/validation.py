@@ -1,16 +1,15 @@
-"""Checks on what operators enter for prices and providers. Nothing here queries the database."""
+"""Checks on what operators enter for prices. Nothing here queries the database."""
 
 import re
 from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.db import models
 
 from governance.pricing.cost import STANDARD_NAMES
-from governance.pricing.models import Price, Provider
+from governance.pricing.models import Price
 from governance.pricing.rates import COLUMN_RATES
 from tenants.editing import assign
 from tenants.errors import invalid
@@ -103,28 +102,3 @@ def _multipliers(value: object) -> dict[str, str]:
             raise invalid({"tier_multipliers": f"{tier} needs a number from 0 to {MAX_MULTIPLIER}, to six places."})
         multipliers[tier] = f"{abs(number).normalize():f}"
     return multipliers
-
-
-def check_provider(provider: Provider) -> None:
-    if provider.slug != provider.slug.lower():
-        raise invalid({"slug": "Use lower case: the slug is part of the gateway's address."})
-    if provider.slug in RESERVED_SLUGS:
-        raise invalid({"slug": f"/{provider.slug} is one of Spendbrake's own paths. Choose another slug."})
-    if provider.slug in Provider.Protocol.values and provider.protocol != provider.slug:
-        raise invalid({"protocol": f"The provider named {provider.slug} must speak that protocol."})
-    try:
-        url = urlsplit(provider.base_url)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable or re.search(r"[^!-~]|\\", provider.base_url):
-        raise invalid({"base_url": "Enter an http or https address, such as https://api.openai.com/v1."})
-    if re.search("[?#]", provider.base_url) or "@" in url.netloc:
-        raise invalid({"base_url": "Leave out credentials, the query and the fragment. The key goes in api_key."})
-
-
-def checked_key(api_key: object) -> str:
-    """It goes into a header. Empty when none was given."""
-    if not isinstance(api_key, str | None) or not re.fullmatch(r"[!-~]{0,4096}", key := (api_key or "").strip()):
-        raise invalid({"api_key": "A key is up to 4,096 ASCII characters, with no spaces."})
-    return key

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
-from governance.pricing import providers
+from governance.pricing import providers, services
 from governance.pricing.catalog import MAX_ENTRIES, STAMP_SQL, Catalog
 from governance.pricing.names import candidates
 from governance.pricing.selectors import find_rates, load

@@ -144,7 +144,12 @@ def test_a_providers_key_is_sealed_unlogged_and_not_sent_to_another_host():
     [
         *(("slug", value) for value in ("api", "tenants", "Local", "a/b", None)),
         *(("base_url", value) for value in ("ftp://a", "http://u:p@a", "http://a?k=1", "http://a:x", "http://[", "a")),
-        ("protocol", "gemini"),
+        ("protocol", "vertex"),
+        *(("kind", value) for value in ("open-router", 3)),
+        *(("discount_percent", value) for value in (-1, 101, "a", "NaN", "1.00001", True)),
+        *(("models", value) for value in ([], {"a": 1}, {"a": ""}, {"a": "b", "A": "c"}, {"a\0": "b"})),
+        *(("headers", value) for value in ({"a b": "c"}, {"Host": "c"}, {"a": "b\r\nc: d"}, {"a": ""}, "a")),
+        ("free", "no"),
         ("api_key", "a\r\nb"),
     ],
 )
