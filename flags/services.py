@@ -23,6 +23,6 @@ def set_switch(*, actor: str, scope: str, name: str, engaged: bool, reason: str,
         switch.changed_by, switch.changed_at = actor, now
         switch.save()
         action = "switch.engage" if engaged else "switch.lift"
-        target = switch_key(scope, name)
-        audit.record(actor=actor, action=action, target=target, reason=reason, before=before, after=after)
+        about = {"target": switch_key(scope, name), "tenant": name if scope == Switch.Scope.TENANT else None}
+        audit.record(actor=actor, action=action, reason=reason, before=before, after=after, **about)
     return switch, before["engaged"] != engaged

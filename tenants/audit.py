@@ -31,17 +31,18 @@ def entry(
     actor: str,
     action: str,
     target: str,
+    subject: str | None = None,
+    tenant: str | None = None,
     reason: str = "",
     before: Values | None = None,
     after: Values | None = None,
 ) -> AuditEntry:
-    """An unsaved entry, for changes made in bulk."""
-    return AuditEntry(
-        at=at, actor=actor, action=action, target=target, reason=reason, before=as_json(before), after=as_json(after)
-    )
+    """An unsaved entry, for changes made in bulk. Pass `tenant` for whatever belongs to one, such as its key."""
+    about = {"target": target, "subject": subject, "tenant": target if action.startswith("tenant.") else tenant}
+    sides = {"before": as_json(before), "after": as_json(after)}
+    return AuditEntry(at=at, actor=actor, action=action, reason=reason, **about, **sides)
 
 
-def record(
-    *, actor: str, action: str, target: str, reason: str = "", before: Values | None = None, after: Values | None = None
-) -> None:
-    entry(at=clock.now(), actor=actor, action=action, target=target, reason=reason, before=before, after=after).save()
+def record(**fields: Any) -> None:
+    """Save an `entry` that is made now."""
+    entry(at=clock.now(), **fields).save()

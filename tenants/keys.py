@@ -37,7 +37,7 @@ def issue(*, actor: str, role: str, name: str, tenant: str | None, feature: str 
             raise unknown("tenant", tenant)
         row.digest, row.hint, row.created_at = digest(key), key[:-44], now
         row.save()
-        audit.record(actor=actor, action="key.create", target=str(row.pk), after=audit.snapshot(row, AUDITED))
+        audit.record(actor=actor, action="key.create", after=audit.snapshot(row, AUDITED), **_about(row))
     return row, key
 
 
@@ -49,5 +49,9 @@ def revoke(*, actor: str, key_id: int) -> ApiKey:
         if row.revoked_at is None:
             row.revoked_at = now
             row.save()
-            audit.record(actor=actor, action="key.revoke", target=str(key_id), before=audit.snapshot(row, AUDITED))
+            audit.record(actor=actor, action="key.revoke", before=audit.snapshot(row, AUDITED), **_about(row))
     return row
+
+
+def _about(row: ApiKey) -> dict[str, str | None]:
+    return {"target": str(row.pk), "subject": f"{row.hint}… {row.name}".strip(), "tenant": row.tenant_id}

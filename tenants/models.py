@@ -86,18 +86,24 @@ class AuditEntry(models.Model):
     actor = models.TextField()
     action = models.TextField()  # "tenant.update"
     target = models.TextField()  # "acme"
+    subject = models.TextField(null=True)  # What people call the target, where that is only a number.
+    tenant = models.TextField(null=True)  # The slug of the tenant that the target is, or belongs to.
     reason = models.TextField(blank=True)
     before = models.JSONField(null=True)
     after = models.JSONField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=[field, "id"], name=f"audit_{field}") for field in ("actor", "action", "target")]
+        indexes = [
+            models.Index(fields=[field, "id"], name=f"audit_{field}")
+            for field in ("actor", "action", "target", "tenant")
+        ]
 
 
 class Installation(models.Model):
     """One row: what every node of this installation must agree on."""
 
     secret_fingerprint = models.CharField(max_length=64)
+    served_at = models.TextField(null=True)  # The console's address at the latest start, for links that commands print.
 
 
 class Heartbeat(models.Model):

@@ -37,7 +37,7 @@ def create_channel(
     channel.hint, secret = KINDS[kind].hint(target), KINDS[kind].new_secret()
     channel.sealed_target, channel.sealed_secret = vault.encrypt(target), secret and vault.encrypt(secret)
     channel.save()
-    audit.record(actor=actor, action="channel.create", target=str(channel.pk), after=audit.snapshot(channel, AUDITED))
+    audit.record(actor=actor, action="channel.create", after=audit.snapshot(channel, AUDITED), **_about(channel))
     return channel, secret
 
 
@@ -45,7 +45,7 @@ def create_channel(
 def remove_channel(*, actor: str, channel_id: int) -> None:
     """Its deliveries go with it. The alerts stay."""
     channel = _channel(Channel.objects.select_for_update(), channel_id)
-    audit.record(actor=actor, action="channel.delete", target=str(channel_id), before=audit.snapshot(channel, AUDITED))
+    audit.record(actor=actor, action="channel.delete", before=audit.snapshot(channel, AUDITED), **_about(channel))
     channel.delete()
 
 
@@ -58,7 +58,7 @@ def test_channel(*, actor: str, channel_id: int) -> Channel:
             if time.monotonic() > give_up_at:
                 raise Problem("conflict", "This channel is busy, or its receiver has asked us to wait. Try later.")
             time.sleep(0.1)
-        audit.record(actor=actor, action="channel.test", target=str(channel_id))
+        audit.record(actor=actor, action="channel.test", **_about(taken[0]))
         failure = sending.attempt(taken[0], partial(messages.test_message, now=now))
         with transaction.atomic():
             recording.record([recording.Try(taken[0], [], failure)])
@@ -70,6 +70,10 @@ def _channel(channels: QuerySet[Channel], channel_id: int) -> Channel:
     if channel := channels.filter(pk=channel_id).first():
         return channel
     raise Problem("not_found", f"There is no channel {channel_id}.")
+
+
+def _about(channel: Channel) -> dict[str, str | None]:
+    return {"target": str(channel.pk), "subject": str(channel), "tenant": channel.tenant_id}
 
 
 def acknowledge(*, actor: str, alerts: QuerySet[Alert]) -> int:
@@ -92,8 +96,9 @@ def retry(*, actor: str, deliveries: QuerySet[Delivery]) -> int:
     Channel.objects.filter(pk__in=channel_ids).exclude(disabled_at=None).update(disabled_at=None)
     count = failed.update(state=Delivery.State.PENDING, tries=0, first_tried_at=None, next_try_at=clock.now())
     if count:
-        target = str(channel_ids[0]) if len(channel_ids) == 1 else f"{len(channel_ids)} channels"
-        audit.record(actor=actor, action="channel.retry", target=target, after={"deliveries": count})
+        only = len(channel_ids) == 1 and _about(Channel.objects.get(pk=channel_ids[0]))
+        about = only or {"target": f"{len(channel_ids)} channels"}
+        audit.record(actor=actor, action="channel.retry", after={"deliveries": count}, **about)
     return count
 
 

@@ -83,7 +83,7 @@ class UsageView(APIView):
 class AuditSerializer(fields.StrictModel):
     class Meta:
         model = AuditEntry
-        fields = ("id", "at", "actor", "action", "target", "reason", "before", "after")
+        fields = ("id", "at", "actor", "action", "target", "subject", "tenant", "reason", "before", "after")
 
 
 class AuditView(ListAPIView[AuditEntry]):

@@ -1,8 +1,9 @@
 """What the console's forms share. Forms parse; services validate."""
 
+import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
@@ -94,20 +95,64 @@ def parse_percents(text: str) -> list[int]:
 
 
 class VersionedForm(forms.Form):
-    """Pass `version` on to the service, which refuses the change if the row has moved on since."""
+    """Edits a saved row, which is its `initial`. `proposed` values are filled in on top, as if they had been typed.
+
+    Pass `version` on to the service, which refuses the change if the row has moved on since.
+    """
 
     version = forms.IntegerField(widget=forms.HiddenInput)
+    opened = forms.JSONField(widget=forms.HiddenInput, required=False)  # The saved values that the page showed.
+
+    def __init__(self, *args: Any, proposed: Mapping[str, Any] | None = None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.saved, self.initial = self.initial, {**self.initial, **(proposed or {})}
+
+    def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
+        return self._saved_as_shown() if field_name == "opened" else super().get_initial_for_field(field, field_name)
+
+    def _post_clean(self) -> None:
+        opened = self.cleaned_data.pop("opened", None)
+        self._opened = opened if isinstance(opened, dict) else {}
+
+    def edited(self) -> dict[str, Any]:
+        """The cleaned values of the fields that the person changed."""
+        shown = self._saved_as_shown() | self._opened
+        visible = (field.name for field in self.visible_fields() if field.name in self.cleaned_data)
+        return {name: self.cleaned_data[name] for name in visible if self._differs(name, shown.get(name))}
 
     def catch_up(self) -> None:
-        """Show what is saved now, from `initial`, beside what was typed. Saving again then overwrites it knowingly."""
-        if "version" not in self.changed_data or "version" not in self.initial:
+        """After a conflict: keep what was typed, and take every other field from the row as it is saved now."""
+        if "version" not in self.changed_data or "version" not in self.saved:
             return
-        for name in self.changed_data:
-            if not self[name].is_hidden and name in self.initial:
-                saved = self.fields[name].prepare_value(self.initial[name])
-                shown = "empty" if saved in (None, "") else ("no", "yes")[saved] if isinstance(saved, bool) else saved
-                self.add_error(name, f"The saved value is now {shown}.")
-        self.data = {**dict(self.data.items()), "version": self.initial["version"]}
+        saved, data = self._saved_as_shown(), dict(self.data.items())
+        for name, value in saved.items():
+            shown = self._opened.get(name, value)
+            touched, overtaken = self._differs(name, shown), self._differs(name, value)
+            if overtaken and (shown != value or name not in self._opened):
+                self.add_error(name, f"The saved value is now {_in_words(value)}.")
+            data[name] = self[name].data if touched else value
+        self.data = data | {"version": self.saved["version"], "opened": json.dumps(saved)}
+
+    def _saved_as_shown(self) -> dict[str, Any]:
+        fields = (field for field in self.visible_fields() if field.name in self.saved)
+        values = {field.name: field.field.prepare_value(self.saved[field.name]) for field in fields}
+        return dict(json.loads(json.dumps(values, default=str)))
+
+    def _differs(self, name: str, shown: Any) -> bool:
+        """Whether what was sent for this field means something else than `shown`."""
+        field = self.fields[name]
+        # Browsers send each line break as CRLF.
+        sent, shown = (v.replace("\r\n", "\n") if isinstance(v, str) else v for v in (self[name].data, shown))
+        try:
+            return bool(field.to_python(sent) != field.to_python(shown))
+        except (forms.ValidationError, TypeError, AttributeError):
+            return True
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "empty" if value in (None, "", []) else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def version_of(*state: object) -> int:

@@ -4,10 +4,13 @@ import logging
 import re
 from collections.abc import Callable
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from governance.console import errors
 from governance.console.access import View
+from governance.console.once import SentBefore
 from tenants.errors import Problem
 
 logger = logging.getLogger(__name__)
@@ -43,6 +46,9 @@ class ConsoleMiddleware:
         if isinstance(error, errors.DATABASE_AWAY):
             logger.warning("The database is not answering: %s", error)
             return errors.database_away()
+        if isinstance(error, SentBefore):
+            messages.info(request, str(error))
+            return redirect(error.back)
         if isinstance(error, Problem):
             return errors.database_away() if error.code == "unavailable" else errors.page(request, error)
         return None

@@ -147,14 +147,15 @@ INSERT INTO ledger_alert (kind, tenant_id, run_id, data, created_at, routed_at, 
 SELECT kind, tenant_id, run_id, data, at, at, CASE WHEN seen THEN at + interval '25 min' END, CASE WHEN seen THEN %(operator)s END
 FROM raised, LATERAL (SELECT at < %(now)s - interval '3 hours' AS seen) s ORDER BY at;
 
-INSERT INTO tenants_auditentry (at, actor, action, target, reason, before, after)
-SELECT created_at, %(admin)s, 'tenant.create', slug COLLATE "default", '', NULL::jsonb,
+INSERT INTO tenants_auditentry (at, actor, action, target, tenant, reason, before, after)
+SELECT created_at, %(admin)s, 'tenant.create', slug COLLATE "default", slug COLLATE "default", '', NULL::jsonb,
     jsonb_build_object('name', name, 'timezone', timezone, 'daily_limit_usd', round(daily_limit_usd, 2)::text)
 FROM tenants_tenant UNION ALL
-SELECT %(now)s - interval '32 days', %(admin)s, 'global.update', 'global', 'A ceiling for the launch.',
+SELECT %(now)s - interval '32 days', %(admin)s, 'global.update', 'global', NULL, 'A ceiling for the launch.',
     '{"daily_limit_usd": null}', jsonb_build_object('daily_limit_usd', round(daily_limit_usd, 2)::text)
 FROM tenants_ceiling UNION ALL
-SELECT at, data->>'actor', 'run.' || (data->>'action'), h.id::text, data->>'note',
+SELECT at, data->>'actor', 'run.' || (data->>'action'), h.id::text,
+    (SELECT tenant_id COLLATE "default" FROM ledger_run WHERE id = h.id), data->>'note',
     jsonb_build_object('state', 'stopped', 'stop_reason', stop->'reason'),
     jsonb_build_object('state', CASE data->>'action' WHEN 'resume' THEN 'resumable' ELSE 'discarded' END)
         || (data - '{action,actor,note}'::text[])

@@ -50,6 +50,14 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
+// A whole key that is pasted into a filter is cut down to its hint, since a URL ends up in logs and in history.
+document.addEventListener("submit", ({ target }) => {
+  if (target.getAttribute("method") !== "get") return;
+  for (const input of target.querySelectorAll("input")) {
+    input.value = input.value.replace(/(sb_[a-z]+_[0-9a-f]{4})[0-9a-f]+/g, "$1");
+  }
+});
+
 // A double click must not add to a limit twice.
 document.addEventListener("submit", (event) => {
   const form = event.target;

@@ -9,6 +9,7 @@ from governance.console.alerts.forms import ChannelForm
 from governance.console.alerts.views import tabs
 from governance.console.confirming import confirmation
 from governance.console.forms import posted, problems_on
+from governance.console.once import NOT_SHOWN_AGAIN, once
 from governance.console.paging import keyset
 
 LIST = "/alerts/channels"
@@ -25,7 +26,7 @@ def channels(request: Request) -> HttpResponse:
 def add(request: Request) -> HttpResponse:
     form = ChannelForm(posted(request), initial={"tenant": request.GET.get("tenant")})
     if form.is_valid():
-        with problems_on(form):
+        with problems_on(form), once(request, back=LIST, message=NOT_SHOWN_AGAIN):
             channel, secret = services.create_channel(actor=request.user.email, **form.cleaned_data)
             if secret:  # In this reply and no other: a message would be kept in the session.
                 return render(request, "console/alerts/secret.html", {"channel": channel, "secret": secret})

@@ -3,6 +3,7 @@ from django.db.models import QuerySet
 
 from governance.alerts import selectors
 from governance.alerts.services import MAX_TARGET
+from governance.console.lists import TenantSlug
 from governance.ledger.models import Alert
 from tenants.errors import invalid
 
@@ -12,7 +13,7 @@ class AlertQuery(forms.Form):
         label="Show", required=False, choices=[("open", "Open"), ("acknowledged", "Acknowledged"), ("all", "All")]
     )
     kind = forms.ChoiceField(required=False, choices=[("", "Any"), *Alert.Kind.choices])
-    tenant = forms.CharField(required=False, max_length=64, widget=forms.TextInput({"placeholder": "Its slug"}))
+    tenant = TenantSlug()
 
     def alerts(self) -> QuerySet[Alert]:
         if not self.is_valid():
@@ -51,10 +52,8 @@ class ChannelForm(forms.Form):
         max_length=100,
         help_text="Such as #on-call. Only the host of a URL is shown again.",
     )
-    tenant = forms.CharField(
+    tenant = TenantSlug(
         label="Tenant (optional)",
-        required=False,
         empty_value=None,
-        max_length=64,
         help_text="A tenant's slug, for its alerts and nothing about anyone else. Leave it empty for all alerts.",
     )

@@ -9,6 +9,7 @@ from governance.alerts.selectors import open_alerts
 from governance.console import charts
 from governance.console.access import Request, allow
 from governance.console.alerts.headlines import summarize
+from governance.console.once import NOT_SHOWN_AGAIN, once
 from governance.console.overview import selectors
 from governance.console.overview.selectors import SHOWN
 from governance.console.overview.trial import start_trial
@@ -43,7 +44,8 @@ def overview(request: Request) -> HttpResponse:
 
 @allow(post="admin")
 def trial(request: Request) -> HttpResponse:
-    tenant, key = start_trial(actor=request.user.email)
+    with once(request, back="/settings/keys", message=NOT_SHOWN_AGAIN):
+        tenant, key = start_trial(actor=request.user.email)
     return render(request, "console/overview/trial.html", {"tenant": tenant, "key": key})
 
 

@@ -7,6 +7,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from governance.console.access import Request, allow
 from governance.console.confirming import confirmation
 from governance.console.forms import Search, posted, problems_on
+from governance.console.lists import TenantSlug
+from governance.console.once import NOT_SHOWN_AGAIN, once
 from governance.console.paging import keyset
 from governance.ledger.features import create_key
 from governance.pricing.models import Provider
@@ -28,9 +30,7 @@ class SearchForm(forms.Form):
 class KeyForm(forms.Form):
     name = forms.CharField(label="Name (optional)", max_length=100, required=False, help_text="What the key is for.")
     role = forms.ChoiceField(choices=ROLES, initial="service", widget=forms.RadioSelect)
-    tenant = forms.CharField(
-        max_length=64,
-        required=False,
+    tenant = TenantSlug(
         empty_value=None,
         help_text="Its slug. An agent key needs one; a service key without one reaches every tenant.",
     )
@@ -54,7 +54,7 @@ def index(request: Request) -> HttpResponse:
 def create(request: Request) -> HttpResponse:
     form = KeyForm(posted(request), initial=request.GET.dict())
     if form.is_valid():
-        with problems_on(form):
+        with problems_on(form), once(request, back=BACK, message=NOT_SHOWN_AGAIN):
             row, key = create_key(actor=request.user.email, **form.cleaned_data)
             # Shown in this reply, not after a redirect, so that the key is never kept in the session.
             context = {"row": row, "key": key, "providers": Provider.objects.order_by("slug")}

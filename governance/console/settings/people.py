@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from governance.console.access import Request, allow
 from governance.console.confirming import confirmation
 from governance.console.forms import posted, problems_on
+from governance.console.once import NOT_SHOWN_AGAIN, once
 from tenants import people
 from tenants.errors import Problem
 from tenants.models import Person
@@ -33,7 +34,7 @@ class RoleForm(forms.Form):
 def index(request: Request) -> HttpResponse:
     form = InviteForm(posted(request))
     if form.is_valid():
-        with problems_on(form):
+        with problems_on(form), once(request, back=BACK, message=NOT_SHOWN_AGAIN):
             path = people.invite(actor=request.user.email, **form.cleaned_data)
             return _show_link(request, form.cleaned_data["email"], path)
     return render(request, "console/settings/people.html", {"form": form, "people": Person.objects.order_by("email")})
@@ -59,7 +60,9 @@ def reset(request: Request, person_id: int) -> HttpResponse:
     if person == request.user:
         raise Problem("conflict", "A reset would sign you out. Change your own password on your account’s page.")
     if request.method == "POST":
-        return _show_link(request, person.email, people.reset_password(actor=request.user.email, email=person.email))
+        with once(request, back=BACK, message=NOT_SHOWN_AGAIN):
+            path = people.reset_password(actor=request.user.email, email=person.email)
+        return _show_link(request, person.email, path)
     consequence = "They are signed out, and their password and any earlier link stop working. You get a link to send."
     return confirmation(request, f"Reset the password of {person.email}?", consequence, button="Reset", back=BACK)
 

@@ -12,6 +12,7 @@ from django.template.loader import render_to_string
 from django.utils.html import format_html
 
 from governance.console.icons import ICONS
+from governance.console.lists import as_it_was_left, remember_filters
 from governance.console.paging import Page
 from tenants.money import ZERO, dollars, plain
 
@@ -149,11 +150,19 @@ def meter(spent: Decimal, limit: Decimal | None, held: Decimal = ZERO) -> str:
     )
 
 
-@register.simple_block_tag
-def header(content: str, title: str, lead: str = "", back: str = "", back_label: str = "Back") -> str:
+@register.simple_tag(takes_context=True)
+def back_to(context: template.RequestContext, path: str) -> str:
+    """The address for a link back. A list gets the filters with which it was left."""
+    return as_it_was_left(context.request, path)
+
+
+@register.simple_block_tag(takes_context=True)
+def header(
+    context: template.RequestContext, content: str, title: str, lead: str = "", back: str = "", back_label: str = "Back"
+) -> str:
     """The page's title. The block holds its buttons."""
-    context = {"title": title, "lead": lead, "back": back, "back_label": back_label, "actions": content}
-    return render_to_string("console/parts/header.html", context)
+    link = {"back": back and back_to(context, back), "back_label": back_label}
+    return render_to_string("console/parts/header.html", {"title": title, "lead": lead, "actions": content, **link})
 
 
 @register.simple_block_tag
@@ -170,6 +179,7 @@ def copyable(content: str) -> str:
 
 @register.inclusion_tag("console/parts/filters.html", takes_context=True)
 def filter_bar(context: template.RequestContext, form: BaseForm, button: str = "Filter") -> dict[str, Any]:
+    remember_filters(context.request)
     return {"request": context.request, "form": form, "button": button}
 
 

@@ -111,7 +111,9 @@ def keep_tenant(working: WorkingSet, caller: Caller, tenant: ScopeState) -> None
         "runs_per_user_per_minute": tenant.runs_per_user_per_minute,
     }
     working.append("add_tenants", slug=tenant.slug, name="", extra_usd=0, version=1, created_at=working.now, **settings)
-    working.audit(caller.actor, "tenant.create", tenant.slug, "First seen in a request.", after=settings)
+    working.audit(
+        caller.actor, "tenant.create", tenant.slug, "First seen in a request.", tenant=tenant.slug, after=settings
+    )
 
 
 def reach_feature(working: WorkingSet, slug: str) -> Limits:

@@ -57,9 +57,8 @@ class Decide(RunCommand, kw_only=True):
             working.save_run(run)
             transitions.alert(working, run, "run_resumable")
         working.event(run, "decision", {"action": self.action, "actor": self.actor, "note": self.note, **after})
-        working.audit(
-            self.actor, f"run.{self.action}", run.id, self.note, before=before, after={"state": run.state, **after}
-        )
+        sides = {"before": before, "after": {"state": run.state, **after}}
+        working.audit(self.actor, f"run.{self.action}", run.id, self.note, tenant=run.tenant_id, **sides)
         return RunView(structs.replace(run), limits.of_run(feature, run))
 
     def _would_trip(

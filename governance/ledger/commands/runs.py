@@ -158,7 +158,7 @@ class StopRun(RunCommand, kw_only=True):
                 "before": {"state": before},
                 "after": {"state": "stopped", "stop_reason": run.stop_reason},
             }
-            working.audit(self.actor or caller.actor, "run.stop", run.id, self.note, **sides)
+            working.audit(self.actor or caller.actor, "run.stop", run.id, self.note, tenant=run.tenant_id, **sides)
         return _view(run, feature)
 
     def _why(self, working: WorkingSet, caller: Caller, run: RunState, applying: Limits) -> refusals.Refusal:

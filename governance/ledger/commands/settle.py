@@ -142,5 +142,7 @@ class Correct(HoldCommand, kw_only=True):
         charges.end_hold(working, hold, ending, self.reason, self.actor)
         hold.settle_digest = hold.settle_digest or "corrected"  # No late settle undoes an admin's word.
         after = {"cost_usd": plain(usd), "estimated": False}
-        working.audit(self.actor, "charge.correct", hold.id, self.reason, before=before, after=after)
+        working.audit(
+            self.actor, "charge.correct", hold.id, self.reason, tenant=hold.tenant_id, before=before, after=after
+        )
         return hold

@@ -168,7 +168,9 @@ STORES = {
     ),
     "add_alerts": _insert("ledger_alert", ["kind", "tenant_id", "run_id", "data", "once", "created_at"])
     + f" WHERE kind <> 'unpriced_model' OR ({_UNPRICED_LATELY}) < {MAX_UNPRICED_ALERTS} ON CONFLICT (once) DO NOTHING",
-    "add_audit": _insert("tenants_auditentry", ["at", "actor", "action", "target", "reason", "before", "after"]),
+    "add_audit": _insert(
+        "tenants_auditentry", ["at", "actor", "action", "target", "tenant", "reason", "before", "after"]
+    ),
     "add_tenants": _insert("tenants_tenant", _NEW_TENANT.split()),
 }
 

@@ -221,8 +221,9 @@ class WorkingSet:
     def alert(self, kind: str, data: dict[str, Any], **about: str | None) -> None:
         self.append("add_alerts", kind=kind, data=data, created_at=self.now, **about)
 
-    def audit(self, actor: str, action: str, target: str, reason: str = "", **sides: dict[str, Any]) -> None:
-        self.append("add_audit", at=self.now, actor=actor, action=action, target=target, reason=reason, **sides)
+    def audit(self, actor: str, action: str, target: str, reason: str = "", **more: Any) -> None:
+        """`more` are `tenant`, `before` and `after`."""
+        self.append("add_audit", at=self.now, actor=actor, action=action, target=target, reason=reason, **more)
 
     def changes(self) -> Iterator[tuple[str, list[Any]]]:
         """Each storing statement that has work, with its rows."""

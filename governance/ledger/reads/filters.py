@@ -65,6 +65,9 @@ class AuditFilter(filters.FilterSet):
     actor = filters.CharFilter()
     action = filters.CharFilter()
     target = filters.CharFilter()
+    tenant = filters.CharFilter(
+        help_text="Changes to this tenant, and to its keys, channels, switch, runs and charges."
+    )
     since = MomentFilter("at", "gte")
     until = MomentFilter("at", "lt")
 

@@ -1,0 +1,54 @@
+"""What lists with filters share: fields that offer choices, and the way back to a list as it was left."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from tenants.models import Tenant
+
+MOST_OFFERED = 200
+
+
+def remember_filters(request: HttpRequest) -> None:
+    queries, query = request.session.get("filters", {}), request.GET.urlencode()
+    if queries.get(request.path, "") != query:
+        request.session["filters"] = queries | {request.path: query}
+
+
+def as_it_was_left(request: HttpRequest, path: str) -> str:
+    """The address of a list, with the filters and the page at which this person last saw it."""
+    query = request.session.get("filters", {}).get(path)
+    return f"{path}?{query}" if query else path
+
+
+class Offering(forms.TextInput):
+    """Takes any text, and offers some as you type."""
+
+    def __init__(self, offers: Callable[[], Iterable[str]], **attrs: str) -> None:
+        super().__init__({"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false", **attrs})
+        self.offers = offers
+
+    def render(self, name: str, value: Any, attrs: dict[str, Any] | None = None, renderer: Any = None) -> SafeString:
+        options = format_html_join("", '<option value="{}"></option>', ((text,) for text in self.offers()))
+        field = super().render(name, value, {**(attrs or {}), "list": f"{name}-offers"}, renderer)
+        return format_html('{}<datalist id="{}-offers">{}</datalist>', field, name, options)
+
+
+class TenantSlug(forms.CharField):
+    """Names a tenant in any letter case, and gives the slug as it is stored."""
+
+    widget = Offering(lambda: Tenant.objects.order_by("slug").values_list("slug", flat=True)[:MOST_OFFERED])
+
+    def __init__(self, label: str = "Tenant", **options: Any) -> None:
+        super().__init__(**{"label": label, "required": False, "max_length": 64, **options})
+
+    def clean(self, value: Any) -> Any:
+        typed = super().clean(value)
+        if not typed or Tenant.objects.filter(slug=typed).exists():
+            return typed
+        alike = list(Tenant.objects.filter(slug__iexact=typed).values_list("slug", flat=True)[:2])
+        return alike[0] if len(alike) == 1 else typed
