@@ -11,6 +11,7 @@ django_application = get_wsgi_application()
 
 from governance.api.fast_path import FastPath  # noqa: E402
 from governance.api.threads import ThreadLane  # noqa: E402
+from governance.gateway import routes  # noqa: E402
 from governance.gateway.app import Gateway  # noqa: E402
 from governance.ledger.engine.watcher import Watcher  # noqa: E402
 from governance.ledger.engine.writer import Writer  # noqa: E402
@@ -28,8 +29,8 @@ class Application:
         try:
             if found := self.fast.match(scope):
                 return await self.fast.serve(*found, scope, receive, send)
-            if routed := self.gateway.match(scope):
-                return await self.gateway.serve(*routed, scope, receive, send)
+            if route := routes.find(scope):
+                return await self.gateway.serve(route, scope, receive, send)
             return await self._lane(scope["path"])(scope, receive, send)
         except ClientLeft:
             return None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from governance.gateway.document import Object, encode, inner, kind_of, objects
+from governance.gateway.document import Object, encode
 from governance.gateway.memory import Reply
 from governance.ledger import ids
 from governance.ledger.runs import repeats
@@ -57,55 +57,9 @@ class Turn(Enum):
 Entry = Asked | Answered | Turn
 
 
-def _asked(call_id: Any, tool: Any, call: Object) -> Asked:
+def asked(call_id: Any, tool: Any, call: Object) -> Asked:
     arguments = next((call[field] for field in ARGUMENT_FIELDS if field in call), None)
     return Asked(str(call_id), storable(str(tool)[:MAX_NAME_LENGTH]), arguments)
-
-
-def in_chat(messages: Any) -> Iterator[Entry]:
-    for message in objects(messages):
-        role = message.get("role")
-        if role == "assistant":
-            yield Turn.MODEL
-            for call in objects(message.get("tool_calls")):
-                named = inner(call, "function") or inner(call, "custom")
-                yield _asked(call.get("id"), named.get("name"), named)
-            if legacy := inner(message, "function_call"):
-                yield _asked(legacy.get("name"), legacy.get("name"), legacy)
-        elif role in ("tool", "function"):
-            yield Answered(str(message.get("tool_call_id") or message.get("name")), message.get("content"))
-        elif role == "user":
-            yield Turn.USER
-
-
-def in_messages(messages: Any) -> Iterator[Entry]:
-    for message in objects(messages):
-        from_user = message.get("role") == "user"
-        if message.get("role") == "assistant":
-            yield Turn.MODEL
-        for block in objects(message.get("content")):
-            kind = block.get("type")
-            if kind == "tool_use":
-                yield _asked(block.get("id"), block.get("name"), block)
-            elif kind == "tool_result":
-                from_user = False
-                yield Answered(str(block.get("tool_use_id")), block.get("content"))
-        if from_user:
-            yield Turn.USER
-
-
-def in_responses(items: Any) -> Iterator[Entry]:
-    for item in objects(items):
-        kind = kind_of(item)
-        if kind.endswith("_call_output"):
-            yield Answered(str(item.get("call_id") or item.get("id")), item.get("output"))
-        elif kind.endswith("_call") and "call_id" in item:
-            tool = ".".join(str(item[part]) for part in ("namespace", "name") if item.get(part))
-            yield _asked(item["call_id"], tool or kind.removesuffix("_call"), item)
-        elif kind == "reasoning" or item.get("role") == "assistant":
-            yield Turn.MODEL
-        elif item.get("role") == "user":
-            yield Turn.USER
 
 
 def asked_for(entries: Iterator[Entry]) -> dict[str, tuple[str, str]]:

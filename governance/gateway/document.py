@@ -12,6 +12,8 @@ from governance.pricing.names import MAX_NAME_LENGTH
 from tenants.errors import Problem
 
 Object = dict[str, Any]
+Changes = dict[str, Any]  # New values by field, or `REMOVED`. "a.b" is the field b of the object in the field a.
+REMOVED = object()
 
 MAX_VALUES = 1_000_000  # Each takes some 100 bytes once decoded, and no model's context has room for more.
 MAX_TOKENS = 100_000_000
@@ -47,9 +49,25 @@ def _refuse_twins(pairs: list[tuple[str, Any]]) -> None:
         raise bad(key[:MAX_NAME_LENGTH], "appears twice in one object")
 
 
-def rewritten(body: bytes, changes: Object) -> bytes:
+def rewritten(body: bytes, changes: Changes) -> bytes:
     """Every other field keeps its bytes."""
-    return encode({**_decode_fields(body), **changes}) if changes else body
+    if not changes:
+        return body
+    fields: Object = _decode_fields(body)
+    for path, value in changes.items():
+        field, _, rest = path.partition(".")
+        if rest:
+            within = encode(fields.get(field))
+            fields[field] = msgspec.Raw(rewritten(within if within.startswith(b"{") else b"{}", {rest: value}))
+        elif value is REMOVED:
+            fields.pop(field, None)
+        else:
+            fields[field] = value
+    return encode(fields)
+
+
+def only(request: Object, fields: tuple[str, ...]) -> bytes:
+    return encode({field: value for field, value in request.items() if field in fields})
 
 
 def objects(value: Any) -> list[Object]:

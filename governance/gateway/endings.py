@@ -5,9 +5,9 @@ import logging
 from collections.abc import Coroutine
 from typing import Any
 
+from governance.gateway.bound import Bound
 from governance.gateway.estimates import estimate
 from governance.gateway.meters import Meter
-from governance.gateway.plan import Plan
 from governance.ledger.commands.settle import Settle
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import HoldState
@@ -22,14 +22,14 @@ logger = logging.getLogger(__name__)
 FIRST_RETRY_S, SLOWEST_RETRY_S = 0.2, 5
 
 
-def settlement(hold: HoldState, plan: Plan, meter: Meter, trouble: str | None) -> Settle:
+def settlement(hold: HoldState, bound: Bound, meter: Meter, trouble: str | None) -> Settle:
     """`trouble` says why the reply ended early, if it did."""
     settle = Settle(hold_id=hold.id, run_id=hold.run_id, failed=meter.failed)
-    usage = _reported(plan, meter)
+    usage = _reported(bound, meter)
     if usage and meter.final:
         settle.usage = usage
     else:
-        settle.usage, settle.estimated = estimate(hold, plan, meter, usage), True
+        settle.usage, settle.estimated = estimate(hold, bound, meter, usage), True
     if settle.usage:
         settle.model, settle.tier = _text(meter.reply.model), _text(meter.reply.service_tier)
     if meter.failed:
@@ -39,7 +39,7 @@ def settlement(hold: HoldState, plan: Plan, meter: Meter, trouble: str | None) -
     return settle
 
 
-def _reported(plan: Plan, meter: Meter) -> Usage | None:
+def _reported(bound: Bound, meter: Meter) -> Usage | None:
     reply = meter.reply
     raw = (
         reply.usage | {"tool_usage": reply.tool_usage}
@@ -52,9 +52,9 @@ def _reported(plan: Plan, meter: Meter) -> Usage | None:
         return None
     if usage is None or not (usage.total_input_tokens or usage.total_output_tokens or meter.failed):
         return None  # Some services fill in zeros where they have not counted.
-    if plan.searches and not (reply.tool_usage or usage.searches):
+    if bound.searches and not (reply.tool_usage or usage.searches):
         usage.searches = meter.searches()
-    if plan.file_searches:
+    if bound.file_searches:
         usage.file_searches = usage.file_searches or meter.file_searches()
     return usage
 

@@ -1,22 +1,7 @@
-"""Errors in the provider's own shape, with our status and code."""
+"""The gateway's own problems. Each protocol gives them its shape."""
 
-from typing import Any
-
-import msgspec
-
-from governance import transport
 from governance.ledger.access.credentials import Bearer
 from tenants.errors import Problem
-
-ERROR_TYPES = {
-    401: "authentication_error",
-    402: "billing_error",
-    403: "permission_error",
-    404: "not_found_error",
-    413: "request_too_large",
-    429: "rate_limit_error",
-    504: "timeout_error",
-}
 
 
 class GatewayProblem(Problem):
@@ -49,23 +34,3 @@ def for_bearer(problem: Problem, bearer: Bearer) -> Problem:
     run, why = problem.extra["run"], problem.extra["stop"]["detail"]
     detail = f"This agent key is blocked until someone resumes or discards run {run}. {why}"
     return Problem(problem.code, detail, **problem.extra)
-
-
-def body(problem: Problem, protocol: str) -> bytes:
-    numbers = dict(problem.extra)
-    kind = ERROR_TYPES.get(problem.status, "api_error" if problem.status >= 500 else "invalid_request_error")
-    error: dict[str, Any] = {"type": kind, "message": problem.detail, "code": problem.code}
-    error["param"] = numbers.pop("param", None)
-    if numbers:
-        error["spendbrake"] = numbers
-    return msgspec.json.encode({"type": "error", "error": error} if protocol == "anthropic" else {"error": error})
-
-
-def event(problem: Problem, protocol: str) -> bytes:
-    """What makes the official client raise in the middle of a stream."""
-    return b"event: error\ndata: %b\n\n" % body(problem, protocol)
-
-
-async def send(to: transport.Send, problem: Problem, protocol: str, headers: transport.Headers = ()) -> None:
-    all_headers = [*transport.encoded(problem.headers), *headers]
-    await transport.respond(to, problem.status, body(problem, protocol), b"application/json", all_headers)

@@ -2,12 +2,27 @@
 
 import re
 from collections.abc import Callable
+from typing import Protocol
 
 from governance.gateway.meters import Meter
 
 MAX_KEPT_BYTES = 4 * 2**20  # A larger event or reply is passed on as it comes, and only its end is read.
 TAIL_BYTES = 256 * 2**10
 BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
+
+
+class Framing(Protocol):
+    """Cuts a stream into its events, and shows each to the meter."""
+
+    @property
+    def mid_event(self) -> bool:
+        """The client has part of an event, so no error can be put in here."""
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What the client is to get now."""
+
+    def finish(self) -> bytes:
+        """What is left when the provider has closed the stream."""
 
 
 class EventReader:
@@ -21,7 +36,6 @@ class EventReader:
         return self._passed > 0
 
     def feed(self, chunk: bytes) -> bytes:
-        """What the client is to get now."""
         pending, ready, start = self._pending, [], 0
         if pending:
             searched = max(len(pending) - 2, 0)
@@ -41,7 +55,7 @@ class EventReader:
         return b"".join(ready)
 
     def finish(self) -> bytes:
-        """The provider has closed the stream. A last event need not have its blank line."""
+        """A last event need not have its blank line."""
         rest = self._whole(bytes(self._pending))
         self._pending.clear()
         return rest

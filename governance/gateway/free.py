@@ -1,7 +1,6 @@
 """Paths that cost nothing: lists of models and counts of tokens."""
 
 import asyncio
-import re
 from typing import ClassVar
 
 from governance.gateway import upstream
@@ -16,8 +15,6 @@ from governance.ledger.models import DEFAULT_FEATURE
 from governance.ledger.runs import agent_keys
 from governance.pricing.catalog import Upstream
 
-COUNTS = {"/responses/input_tokens": "openai", "/messages/count_tokens": "anthropic"}
-MODELS = re.compile(r"/models(/\w[\w.:@+-]{0,200}){0,3}", re.ASCII)  # No segment can be "..".
 ANSWER_WITHIN_S = 60
 MAX_REPLY_BYTES = 8 * 2**20
 
@@ -46,15 +43,9 @@ class Admit(Command[Upstream], kw_only=True):
 
 async def pass_through(services: Services, incoming: Incoming, provider: Upstream, path: str) -> None:
     target = upstream.target_of(provider)
-    its_path = f"/v1{path}" if provider.protocol == "anthropic" else path
     try:
         async with asyncio.timeout(ANSWER_WITHIN_S):
-            if path in COUNTS:
-                reply = await incoming.forward(services, target, its_path)
-            else:
-                url, headers = target.url(its_path, incoming.query), target.request_headers(incoming.headers)
-                reply = await services.session.get(url, headers=headers, allow_redirects=False)
-            async with reply:
+            async with await incoming.forward(services, target, path) as reply:
                 content = await upstream.read_up_to(reply, MAX_REPLY_BYTES)
     except upstream.BROKEN:
         raise GatewayProblem("provider_error", f"The provider {provider.slug!r} did not answer.") from None

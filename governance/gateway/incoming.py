@@ -9,10 +9,12 @@ from msgspec import Struct
 from governance import transport
 from governance.gateway.bodies import SMALL, Body
 from governance.gateway.endings import Committer
+from governance.gateway.protocols.base import Protocol
 from governance.gateway.upstream import Target
 from governance.ledger.access.credentials import Bearer
 from governance.ledger.engine.watcher import Watcher
 from governance.ledger.engine.writer import Writer
+from tenants.errors import Problem
 
 TAKE_REPLY_WITHIN_S = 60
 
@@ -25,7 +27,9 @@ class Services(NamedTuple):
 
 
 class Incoming(Struct):
+    method: str
     slug: str
+    protocol: Protocol
     bearer: Bearer
     query: str
     headers: transport.Headers
@@ -34,10 +38,9 @@ class Incoming(Struct):
     send: transport.Send
 
     async def forward(self, services: Services, target: Target, path: str) -> aiohttp.ClientResponse:
-        headers = target.request_headers(self.headers)
-        data = self.body.for_sending(headers)
-        url = target.url(path, self.query)
-        return await services.session.request("POST", url, data=data, headers=headers, allow_redirects=False)
+        method, url, headers, _ = target.request(self.method, path, self.query, self.headers, self.body.data)
+        data = self.body.for_sending(headers) or None
+        return await services.session.request(method, url, data=data, headers=headers, allow_redirects=False)
 
     async def start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
         await self.send({"type": "http.response.start", "status": status, "headers": headers})
@@ -62,3 +65,8 @@ class Incoming(Struct):
         # ASGI has no word for this, and uvicorn's own close would wait for ever on a client that does not read.
         self.send.__self__.transport.abort()  # type: ignore[attr-defined]
         await self.receive()
+
+
+async def send_error(to: transport.Send, protocol: Protocol, problem: Problem, headers: transport.Headers = ()) -> None:
+    all_headers = [*transport.encoded(protocol.error_headers(problem)), *headers]
+    await transport.respond(to, problem.status, protocol.error_body(problem), b"application/json", all_headers)

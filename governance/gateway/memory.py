@@ -3,19 +3,16 @@
 It keeps counts and hashes, never text. Forgetting is safe: the bound is then looser.
 """
 
+from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from governance.gateway import tools
-from governance.gateway.content import Reader
-from governance.gateway.document import Object, encode, objects
-from governance.gateway.plan import Plan
+from governance.gateway.bound import Bound
+from governance.gateway.document import Object, encode
 
 MAX_ENTRIES = 20_000
 FRAMING_TOKENS = 100  # What a provider puts around any prompt.
-# With these a provider leaves some input out, so a count is of use only while they stay the same.
-SHAPING = ("thinking", "reasoning", "context_management", "truncation")
 
 
 class Prefix(NamedTuple):
@@ -54,15 +51,35 @@ class Recall(NamedTuple):
     def keep_reply(self, reply_id: str, reply: Reply) -> None:
         self.memory.keep((self.owner, reply_id), reply)
 
-    def keep_count(self, plan: Plan, tokens: int) -> None:
-        if plan.fingerprint:
-            self.memory.keep(plan.fingerprint[0], Prefix(tokens, plan.fingerprint[1]))
+    def keep_count(self, bound: Bound, tokens: int) -> None:
+        if bound.fingerprint:
+            self.memory.keep(bound.fingerprint[0], Prefix(tokens, bound.fingerprint[1]))
 
 
-def measure_input(plan: Plan, request: Object, conversation: str, reader: Reader, recall: Recall) -> None:
-    """Sets the plan's bound on input. `conversation` names the field with the messages."""
+class Reader(ABC):
+    """The most tokens that a request can be: one for each byte of text, and an allowance for each image or sound.
+
+    Reading a message takes its media and cache markers out of it, so that what is left is its text.
+    """
+
+    # With these fields a provider leaves some input out, so a count is of use only while they stay the same.
+    shaping: tuple[str, ...] = ()
+    cache_write = "none"
+    audio = False
+
+    @abstractmethod
+    def read(self, message: Any) -> tuple[int, str | None]:
+        """Its tokens other than text, and the name of anything in it whose size only the provider knows."""
+
+    @abstractmethod
+    def read_field(self, name: str, value: Any) -> tuple[int, str | None]:
+        """The same for a field beside the messages, such as the tools."""
+
+
+def measure_input(bound: Bound, request: Object, conversation: str, reader: Reader, recall: Recall) -> None:
+    """Sets the bound's bound on input. `conversation` names the field with the messages."""
     messages = request.get(conversation)
-    chain = hash((recall.owner, plan.model, encode([request.get(name) for name in SHAPING])))
+    chain = hash((recall.owner, bound.model, encode([request.get(name) for name in reader.shaping])))
     total = added = 0
     known: Prefix | None = None
     unseen = None
@@ -79,30 +96,25 @@ def measure_input(plan: Plan, request: Object, conversation: str, reader: Reader
     fields = {}
     for name, value in request.items():
         if name != conversation and (type(value) in (list, dict) or (type(value) is str and name != "model")):
-            tokens, hidden = reader.read(value) if name == "system" else (0, None)
-            if name in ("tools", "functions"):
-                tokens = tools.hidden_tokens(value)
-                for tool in objects(value):
-                    reader.note_caching(tool.get("cache_control"))
+            tokens, hidden = reader.read_field(name, value)
             text = encode(value)
             fields[name] = hash(text)
             total += len(text) + tokens
             if not (known and known.fields.get(name) == fields[name]):
                 added, unseen = added + len(text) + tokens, unseen or hidden
 
-    reader.note_caching(request.get("cache_control"))
     extended = added + (known.tokens if known else 0)
-    plan.input_tokens, plan.guessed_tokens = extended + FRAMING_TOKENS, added
-    plan.most_input_tokens = max(total, extended) + FRAMING_TOKENS
-    plan.input_field, plan.unseen, plan.fingerprint = conversation, unseen, (chain, fields)
-    plan.cache_write, plan.audio = reader.cache_write, plan.audio or reader.audio
+    bound.input_tokens, bound.guessed_tokens = extended + FRAMING_TOKENS, added
+    bound.most_input_tokens = max(total, extended) + FRAMING_TOKENS
+    bound.input_field, bound.unseen, bound.fingerprint = conversation, unseen, (chain, fields)
+    bound.cache_write, bound.audio = reader.cache_write, bound.audio or reader.audio
 
 
-def add_held_by_provider(plan: Plan, field: str, earlier: Reply | None) -> None:
+def add_held_by_provider(bound: Bound, field: str, earlier: Reply | None) -> None:
     """The request continues a conversation that the provider keeps."""
-    plan.fingerprint = None
+    bound.fingerprint = None
     if earlier:
-        plan.input_tokens += earlier.tokens
-        plan.most_input_tokens += earlier.tokens * 3 // 2
+        bound.input_tokens += earlier.tokens
+        bound.most_input_tokens += earlier.tokens * 3 // 2
     else:
-        plan.unseen = field
+        bound.unseen = field

@@ -8,13 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from governance.gateway import conversation
-from governance.gateway.document import Object, objects
-
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-SHOWN_AS_MADE = ("message", "function_call", "custom_tool_call")
-# Any other item of a response may be a tool that the provider runs.
-NO_FURTHER_PASS = (*SHOWN_AS_MADE, "reasoning", "apply_patch_call", "computer_call", "local_shell_call", "shell_call")
 USAGE_FIELD = re.compile(r'"usage"\s*:\s*(?=\{)')
 
 
@@ -29,6 +23,10 @@ class Summary(Struct):
     error: Any = None
     output: Raw = Raw()
     content: Raw = Raw()
+
+
+class Typed(Struct):
+    type: Any = None
 
 
 _summary = msgspec.json.Decoder(Summary).decode
@@ -90,149 +88,3 @@ class Meter:
 
     def file_searches(self) -> int:
         return 0
-
-
-class _Choice(Struct):
-    delta: Object | None = None
-    finish_reason: Any = None
-    index: Any = None
-
-
-class _Chunk(Struct):
-    choices: list[_Choice] | None = None
-    model: Any = None
-    service_tier: Any = None
-    usage: Any = None
-    error: Any = None
-
-
-_chunk = msgspec.json.Decoder(_Chunk).decode
-
-
-class Chat(Meter):
-    def _event(self, data: bytes) -> bool:
-        if data.startswith(b"[DONE]"):
-            self.final = self.complete = self.ended = True
-            return True
-        chunk, reply = _chunk(data), self.reply
-        reply.model, reply.service_tier = chunk.model or reply.model, chunk.service_tier or reply.service_tier
-        for choice in chunk.choices or ():
-            if delta := choice.delta:
-                text = delta.get("content")
-                plain = len(delta) == 1 and type(text) is str
-                self.visible_bytes += len(text.encode() if plain and text else msgspec.json.encode(delta))
-            if choice.finish_reason:
-                self.finished_choices.add(str(choice.index))
-                self.complete |= len(self.finished_choices) >= self.choices
-        if chunk.error:
-            self._fail()
-        if not chunk.usage:
-            return True
-        # Some services put a running total on every chunk.
-        reply.usage, self.final = (
-            chunk.usage,
-            not chunk.choices or (self.complete and bool(chunk.choices[-1].finish_reason)),
-        )
-        return bool(chunk.choices or chunk.error) or not self.withholds_usage
-
-    def searches(self) -> int:
-        return 1
-
-
-class _Item(Struct):
-    type: Any = None
-
-
-class _ResponseEvent(Struct):
-    type: str = ""
-    delta: Any = None
-    item: _Item | None = None
-    response: Summary | None = None
-    error: Any = None
-
-
-_response_event = msgspec.json.Decoder(_ResponseEvent).decode
-
-
-class Responses(Meter):
-    def _event(self, data: bytes) -> bool:
-        event = _response_event(data)
-        if type(event.delta) is str:
-            self.visible_bytes += len(event.delta.encode())
-        elif event.item:
-            self.hidden |= event.item.type not in SHOWN_AS_MADE
-            self._count_tools(event.type == "response.output_item.added" and event.item.type not in NO_FURTHER_PASS)
-        elif event.type == "response.created":
-            self._count_tools(0)
-        elif event.response and event.type in ("response.completed", "response.incomplete", "response.failed"):
-            self.reply, self.failed = event.response, self.failed or event.type == "response.failed"
-            self.final = self.complete = self.ended = True
-            self.failed_before_output = self.failed and not (self.visible_bytes or self.hidden or self._output())
-        elif event.error or event.type == "error":
-            self._fail()
-        return True
-
-    def _output(self) -> list[Object]:
-        with suppress(*UNREADABLE):
-            return objects(msgspec.json.decode(self.reply.output))
-        return []
-
-    def calls(self) -> dict[str, tuple[str, str]]:
-        with suppress(RecursionError):
-            return conversation.asked_for(conversation.in_responses(self._output()))
-        return {}
-
-    def searches(self) -> int:
-        return sum(item.get("type") == "web_search_call" for item in self._output())
-
-    def file_searches(self) -> int:
-        return sum(item.get("type") == "file_search_call" for item in self._output())
-
-
-class _MessageEvent(Struct):
-    type: str = ""
-    delta: Object | None = None
-    content_block: _Item | None = None
-    message: Summary | None = None
-    usage: Object | None = None
-
-
-_message_event = msgspec.json.Decoder(_MessageEvent).decode
-
-
-class Messages(Meter):
-    _thought = False
-
-    def _event(self, data: bytes) -> bool:
-        event = _message_event(data)
-        match event.type:
-            case "content_block_delta" if event.delta:
-                self.visible_bytes += len(
-                    str(event.delta.get("text") or event.delta.get("partial_json") or "").encode()
-                )
-            case "content_block_start" if event.content_block:
-                # Thinking is summarised, and a tool's input is kept back until each of its values is whole.
-                self._thought |= event.content_block.type not in ("text", "tool_use")
-                self.hidden |= event.content_block.type != "text"
-                self._count_tools(event.content_block.type == "server_tool_use")
-            case "content_block_stop":
-                self.hidden = self._thought
-            case "message_start" if event.message:
-                self.reply = event.message
-                self._count_tools(0)
-            case "message_delta" if event.usage:
-                so_far = self.reply.usage if type(self.reply.usage) is dict else {}
-                self.reply.usage = so_far | {name: value for name, value in event.usage.items() if value is not None}
-                self.final = True
-            case "message_stop":
-                self.complete = self.ended = True
-            case "error":
-                self._fail()
-        return True
-
-    def calls(self) -> dict[str, tuple[str, str]]:
-        with suppress(*UNREADABLE):
-            return conversation.asked_for(
-                conversation.in_messages({"content": msgspec.json.decode(self.reply.content)})
-            )
-        return {}

@@ -6,13 +6,13 @@ from contextlib import suppress
 import aiohttp
 
 from governance.gateway import errors, upstream
+from governance.gateway.bound import Bound
 from governance.gateway.endings import settlement
-from governance.gateway.endpoints import Endpoint
 from governance.gateway.errors import GatewayProblem
-from governance.gateway.events import MAX_KEPT_BYTES, TAIL_BYTES, EventReader
-from governance.gateway.incoming import TAKE_REPLY_WITHIN_S, Incoming, Services
+from governance.gateway.events import MAX_KEPT_BYTES, TAIL_BYTES, Framing
+from governance.gateway.incoming import TAKE_REPLY_WITHIN_S, Incoming, Services, send_error
 from governance.gateway.memory import Recall, Reply
-from governance.gateway.plan import Plan
+from governance.gateway.protocols.base import Endpoint
 from governance.ledger.commands.reserve import Grant
 from governance.ledger.commands.runs import StopRun
 from governance.ledger.commands.settle import Release, Settle
@@ -29,20 +29,20 @@ LEFT = Problem("invalid", "The client left before the reply was complete.")
 
 class Relay:
     def __init__(
-        self, services: Services, incoming: Incoming, endpoint: Endpoint, plan: Plan, grant: Grant, recall: Recall
+        self, services: Services, incoming: Incoming, endpoint: Endpoint, bound: Bound, grant: Grant, recall: Recall
     ) -> None:
-        assert grant.upstream
-        self.services, self.incoming, self.endpoint = services, incoming, endpoint
-        self.plan, self.hold, self.recall = plan, grant.hold, recall
+        assert grant.upstream and grant.hold.model
+        self.services, self.incoming, self.path = services, incoming, endpoint.path(grant.hold.model)
+        self.bound, self.hold, self.recall = bound, grant.hold, recall
         self.until_deadline = grant.hold.timeout_s < grant.call_timeout_s
         self.target = upstream.target_of(grant.upstream)
-        self.meter = endpoint.meter(withholds_usage=plan.withholds_usage, choices=plan.choices)
+        self.meter = endpoint.meter(bound)
         self.headers = _our_headers(grant)
-        if plan.output_cap is None:
+        if bound.output_cap is None:
             self.headers.append((b"spendbrake-added-cap", b"%d" % grant.default_output_tokens))
         self.limit = asyncio.timeout(self.hold.timeout_s)
         self.reply: aiohttp.ClientResponse | None = None
-        self.events: EventReader | None = None
+        self.events: Framing | None = None
         self.started = False  # The client has our status line.
         self.unbilled: str | None = None  # Why the provider cannot have charged.
         self.ended = False
@@ -71,16 +71,16 @@ class Relay:
 
     async def _exchange(self) -> bytes:
         """Returns what the client gets only once the hold has ended, so that its next call finds it so."""
-        if self.plan.stream:
+        if self.bound.stream:
             self._watch()
-        self.reply = reply = await self.incoming.forward(self.services, self.target, self.endpoint.path)
+        self.reply = reply = await self.incoming.forward(self.services, self.target, self.path)
         self.headers += self.target.reply_headers(reply)
         if reply.status >= 300:
             self.unbilled = f"The provider answered {reply.status}."
             if reply.status < 400:
                 raise GatewayProblem("provider_error", "The provider answered with a redirect. Check its base URL.")
             return self.target.scrub_error(await upstream.read_up_to(reply, MAX_ERROR_BYTES))
-        if "text/event-stream" in reply.headers.get("content-type", "").lower():
+        if self.incoming.protocol.stream_type in reply.headers.get("content-type", "").lower():
             return await self._stream(reply)
         content = await upstream.read_up_to(reply, MAX_KEPT_BYTES)
         if len(content) > MAX_KEPT_BYTES:
@@ -92,7 +92,7 @@ class Relay:
 
     async def _stream(self, reply: aiohttp.ClientResponse) -> bytes:
         self._watch()
-        self.events = events = EventReader(self.meter, self.target.scrub, self.target.scrub_error)
+        self.events = events = self.incoming.protocol.framing(self.meter, self.target.scrub, self.target.scrub_error)
         await self._start([(b"x-accel-buffering", b"no")])
         read, send, meter = reply.content.readany, self.incoming.send, self.meter
         while chunk := await read():
@@ -107,7 +107,7 @@ class Relay:
             raise GatewayProblem("provider_error", "The provider's stream ended before its last event.")
         return rest
 
-    async def _after_the_end(self, reply: aiohttp.ClientResponse, events: EventReader) -> bytes:
+    async def _after_the_end(self, reply: aiohttp.ClientResponse, events: Framing) -> bytes:
         """Reading to the close keeps the connection for another call, but is not worth a long wait."""
         rest = b""
         if not reply.content.at_eof():
@@ -200,7 +200,7 @@ class Relay:
         self.ended = True
         if self.unbilled:
             return Release(hold_id=self.hold.id, run_id=self.hold.run_id, note=self.unbilled)
-        return settlement(self.hold, self.plan, self.meter, trouble)
+        return settlement(self.hold, self.bound, self.meter, trouble)
 
     async def _end(self, trouble: Problem | None) -> None:
         ending = self._ending(trouble.detail if trouble else None)
@@ -209,11 +209,11 @@ class Relay:
             self.headers.append((b"spendbrake-cost-usd", plain(ended.cost_usd).encode()))
         if isinstance(ending, Settle) and ending.usage and not ending.estimated:
             usage, reply_id = ending.usage, self.meter.reply.id
-            if self.hold.model == self.plan.model and not usage.parts:
-                self.recall.keep_count(self.plan, usage.input_tokens)
-            if self.plan.continuable or self.plan.conversation:
+            if self.hold.model == self.bound.model and not usage.parts:
+                self.recall.keep_count(self.bound, usage.input_tokens)
+            if self.bound.continuable or self.bound.conversation:
                 reply = Reply(usage.total_input_tokens + usage.total_output_tokens, self.meter.calls())
-                for name in (reply_id, self.plan.conversation):
+                for name in (reply_id, self.bound.conversation):
                     if type(name) is str:
                         self.recall.keep_reply(name, reply)
 
@@ -225,12 +225,12 @@ class Relay:
             await self.incoming.answer(self.reply.status, self.headers, rest)
 
     async def _report(self, trouble: Problem) -> None:
-        protocol = self.endpoint.protocol
+        protocol = self.incoming.protocol
         if not self.started:
             ours = [header for header in self.headers if header[0].startswith(b"spendbrake-")]
-            await errors.send(self.incoming.send, trouble, protocol, ours)
+            await send_error(self.incoming.send, protocol, trouble, ours)
         elif self.events and not self.events.mid_event:
-            await self.incoming.finish(errors.event(trouble, protocol), TAKE_ERROR_WITHIN_S)
+            await self.incoming.finish(protocol.error_event(trouble, self.meter), TAKE_ERROR_WITHIN_S)
         else:
             await self.incoming.hang_up()
 

@@ -7,6 +7,8 @@ import aiohttp
 from yarl import URL
 
 from governance import transport
+from governance.gateway.protocols import PROTOCOLS
+from governance.gateway.protocols.base import Outgoing, Protocol
 from governance.pricing.catalog import Upstream
 from tenants import vault
 
@@ -15,14 +17,10 @@ SHORTEST_SECRET = 8  # Local servers take a placeholder such as "none", which ma
 NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
 BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
-TO_PROVIDER = re.compile(
-    rb"(anthropic|openai|x-stainless|x-codex|x-claude-code)-.*|accept|user-agent|x-app|x-title|http-referer"
-    rb"|originator|session[-_]id|x-client-request-id|traceparent|tracestate"
-)
-TO_CLIENT = re.compile(
-    rb"content-type|cache-control|(x-)?request-id|retry-after(-ms)?|x-should-retry"
-    rb"|(x|anthropic)-ratelimit-.*|openai-(model|version|processing-ms)|x-codex-turn-state"
-)
+# Each protocol adds its own to these.
+TO_PROVIDER = rb"accept|user-agent|x-stainless-.*|x-client-request-id|traceparent|tracestate"
+TO_CLIENT = rb"content-type|cache-control|(x-)?request-id|retry-after(-ms)?|x-should-retry"
+ALWAYS_SENT = [("content-type", "application/json"), ("accept-encoding", "identity")]
 OUR_CREDENTIAL = re.compile(rb"sb_(run|agent|service|admin)_")
 # The group keeps a JSON escape before the key whole.
 MASKED_KEY = re.compile(rb"(\\u\w{4}|\\[^u]|(?<![\w\\-]))[\w-]+\*{3,}[\w-]*")
@@ -38,28 +36,29 @@ def new_session() -> aiohttp.ClientSession:
 
 class Target:
     def __init__(self, protocol: str, base_url: str, sealed_key: str) -> None:
-        key = vault.decrypt(sealed_key)
-        self._base_url = base_url
+        self.protocol = PROTOCOLS[protocol]
+        self._base_url = str(URL(base_url)).rstrip("/")
+        self._key = key = vault.decrypt(sealed_key)
         self._secrets = {key.encode(), key.replace("/", "\\/").encode()} if len(key) >= SHORTEST_SECRET else set()
-        self._headers = [("content-type", "application/json"), ("accept-encoding", "identity")]
-        if key:
-            self._headers.append(("authorization", f"Bearer {key}"))
-            if protocol == "anthropic":  # Services that copy an older version of it know only this.
-                self._headers.append(("x-api-key", key))
 
-    def url(self, path: str, query: str) -> URL:
-        return _url(self._base_url, path, query)
-
-    def request_headers(self, given: transport.Headers) -> list[tuple[str, str]]:
+    def request(self, method: str, path: str, query: str, given: transport.Headers, body: bytes = b"") -> Outgoing:
+        """`given` are the client's headers. The body must be final, since a signature may cover it."""
         passed = [
             (text, value.decode(errors="replace"))
             for name, value in given
-            if (text := _to_provider(name)) and not OUR_CREDENTIAL.search(value)
+            if (text := _to_provider(self.protocol, name)) and not OUR_CREDENTIAL.search(value)
         ]
-        return passed + self._headers
+        request = Outgoing(method, _url(self._base_url, path, query), passed + ALWAYS_SENT, body)
+        if self._key:
+            self.protocol.sign(request, self._key)
+        return request
 
     def reply_headers(self, reply: aiohttp.ClientResponse) -> list[tuple[bytes, bytes]]:
-        return [(lower, self.scrub(value)) for name, value in reply.raw_headers if (lower := _to_client(name))]
+        return [
+            (lower, self.scrub(value))
+            for name, value in reply.raw_headers
+            if (lower := _to_client(self.protocol, name))
+        ]
 
     def scrub(self, text: bytes) -> bytes:
         for secret in self._secrets:
@@ -80,17 +79,17 @@ _target = functools.lru_cache(maxsize=256)(Target)
 
 @functools.lru_cache(maxsize=1024)
 def _url(base_url: str, path: str, query: str) -> URL:
-    return URL(f"{base_url}{path}?{query}" if query else f"{base_url}{path}")
+    return URL(f"{base_url}{path}?{query}" if query else f"{base_url}{path}", encoded=True)
 
 
 @functools.lru_cache(maxsize=1024)
-def _to_provider(name: bytes) -> str | None:
-    return name.decode() if TO_PROVIDER.fullmatch(name) else None
+def _to_provider(protocol: Protocol, name: bytes) -> str | None:
+    return name.decode() if re.fullmatch(TO_PROVIDER + b"|" + protocol.request_headers, name) else None
 
 
 @functools.lru_cache(maxsize=1024)
-def _to_client(name: bytes) -> bytes | None:
-    return name.lower() if TO_CLIENT.fullmatch(name.lower()) else None
+def _to_client(protocol: Protocol, name: bytes) -> bytes | None:
+    return name.lower() if re.fullmatch(TO_CLIENT + b"|" + protocol.reply_headers, name.lower()) else None
 
 
 async def read_up_to(reply: aiohttp.ClientResponse, limit: int) -> bytes:

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from governance.gateway import content, document, plan
-from governance.gateway.endpoints import METERED
+from governance.gateway import document
 from governance.gateway.memory import Memory, Recall
+from governance.gateway.protocols import PROTOCOLS
+from governance.gateway.protocols.common import blocks, fields
 from tenants.errors import Problem
 from tests.gateway.conftest import APIS, body_for, ok, said
 
@@ -18,12 +19,19 @@ PDF = {"type": "document", "source": {"type": "url", "url": "https://example.com
 COUNTING = {"chat": "/v1/responses/input_tokens", "responses": "/v1/responses/input_tokens"}
 
 
-def planned(path, body, recall=None):
-    return METERED[path].plan(document.read(document.encode(body)), recall or Recall(Memory(), "owner"))
+METERED = {
+    path.removeprefix("/v1"): protocol.route("POST", path)
+    for protocol in (PROTOCOLS["openai"], PROTOCOLS["anthropic"])
+    for path in protocol.metered
+}
+
+
+def bound_of(path, body, recall=None):
+    return METERED[path].bound(document.read(document.encode(body)), recall or Recall(Memory(), "owner"))
 
 
 def ask(**fields):
-    return planned("/messages", body_for("messages", **fields)).order("anthropic").ask
+    return bound_of("/messages", body_for("messages", **fields)).order("anthropic").ask
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -113,8 +121,8 @@ def test_each_cache_marker_sets_the_rate_at_which_input_is_held():
     assert ask(**short).cache_write == ask(system=[{"type": "text", "text": "a", **short}]).cache_write == "5m"
     assert ask(tools=[{"name": "a", **long}], **short).cache_write == "1h"
     assert ask(messages=[{"role": "user", "content": [result]}]).cache_write == "1h"
-    assert planned("/responses", body_for("responses")).cache_write == "5m"
-    assert planned("/responses", body_for("responses", prompt_cache_options={"ttl": "12h"})).cache_write == "1h"
+    assert bound_of("/responses", body_for("responses")).cache_write == "5m"
+    assert bound_of("/responses", body_for("responses", prompt_cache_options={"ttl": "12h"})).cache_write == "1h"
 
 
 def test_every_further_call_inside_the_provider_is_held():
@@ -122,15 +130,15 @@ def test_every_further_call_inside_the_provider_is_held():
     assert compacting.output_tokens == 1000 and compacting.input_tokens > 2 * ask().input_tokens
     tools = [{"type": "advisor_20260301", "model": "adviser", "max_uses": 2, "max_tokens": 2000}]
     body = body_for("messages", tools=tools, fallbacks=[{"model": "second", "max_tokens": 100}])
-    also = planned("/messages", body).order("anthropic").also
+    also = bound_of("/messages", body).order("anthropic").also
     assert [(model, each.output_tokens) for model, each in also] == [("adviser", 4000), ("second", 300)]
     fetching = body_for("messages", tools=[{"type": "web_fetch_20250910", "max_uses": 2}])
-    assert planned("/messages", fetching).order("anthropic").windows == 2
+    assert bound_of("/messages", fetching).order("anthropic").windows == 2
 
 
 def test_the_larger_of_two_caps_and_a_prediction_are_held():
     body = body_for("chat", max_tokens=900, prediction={"type": "content", "content": "x" * 1000})
-    assert planned("/chat/completions", body).order("openai").ask.output_tokens > 1900
+    assert bound_of("/chat/completions", body).order("openai").ask.output_tokens > 1900
 
 
 def test_an_image_hidden_in_a_tools_input_is_text():
@@ -145,17 +153,17 @@ def test_an_image_hidden_in_a_tools_input_is_text():
 
 def test_a_changed_system_prompt_is_added_to_an_earlier_count():
     recall, body = Recall(Memory(), "owner"), body_for("messages", "x" * 4000, system="short")
-    recall.keep_count(planned("/messages", body, recall), 1000)
-    assert planned("/messages", body, recall).input_tokens == 1100
-    assert planned("/messages", body | {"system": "y" * 50_000}, recall).input_tokens > 51_000
-    assert planned("/messages", body, Recall(recall.memory, "another")).input_tokens > 4000
+    recall.keep_count(bound_of("/messages", body, recall), 1000)
+    assert bound_of("/messages", body, recall).input_tokens == 1100
+    assert bound_of("/messages", body | {"system": "y" * 50_000}, recall).input_tokens > 51_000
+    assert bound_of("/messages", body, Recall(recall.memory, "another")).input_tokens > 4000
 
 
-FIELDS = [*sorted(plan.METERED - plan.UNMETERABLE.keys()), "system", "thread", "fallbacks", "context_management"]
+FIELDS = [*sorted(fields.METERED - fields.UNMETERABLE.keys()), "system", "thread", "fallbacks", "context_management"]
 INNER = ["type", "role", "content", "output", "source", "image_url", "input_audio", "file", "tool", "tools", "id"]
 INNER += ["tool_calls", "function", "arguments", "name", "call_id", "cache_control", "edits", "data", "text", "model"]
 WORDS = ["assistant", "tool", "image", "image_url", "input_audio", "file", "document", "tool_use", "tool_addition"]
-WORDS += [*content.CONTAINERS, "function_call", "namespace", "web_search", "advisor_1", "configuration_update", "{"]
+WORDS += [*blocks.CONTAINERS, "function_call", "namespace", "web_search", "advisor_1", "configuration_update", "{"]
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 3) | st.sampled_from(WORDS),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(INNER), inner, max_size=4),
@@ -169,14 +177,14 @@ def test_any_json_is_bounded_or_refused(conversation, fields):
     body = {"model": "m", "max_tokens": 5, "messages": conversation, "input": conversation} | fields
     for path in METERED:
         try:
-            assert planned(path, body).order("p").ask.input_tokens > 0
+            assert bound_of(path, body).order("p").ask.input_tokens > 0
         except Problem as problem:
             assert problem.code == "invalid"
 
 
 def test_a_search_model_searches_unasked():
     for model in ("gpt-4o-search-preview-2025-03-11", "gpt-5-search-api"):
-        assert planned("/chat/completions", body_for("chat", model=model)).searches == 1
+        assert bound_of("/chat/completions", body_for("chat", model=model)).searches == 1
 
 
 def test_a_cache_marker_inside_a_search_result_counts():
@@ -186,7 +194,7 @@ def test_a_cache_marker_inside_a_search_result_counts():
 
 def test_reasoning_in_plain_text_needs_no_count():
     thought = {"type": "reasoning", "id": "rs_1", "content": [{"type": "reasoning_text", "text": "Hm"}]}
-    assert planned("/responses", body_for("responses", input=[thought])).unseen is None
+    assert bound_of("/responses", body_for("responses", input=[thought])).unseen is None
 
 
 def test_a_refusal_that_rests_on_a_guess_names_the_field_and_stops_nothing(new_agent):

@@ -15,7 +15,7 @@ import psycopg
 import pytest
 
 from governance.gateway import app
-from governance.gateway.endpoints import METERED
+from governance.gateway.protocols.openai import Chat
 from governance.ledger.commands.settle import Release
 from tenants.lock import TAKE_LOCK
 from tests.gateway.conftest import APIS, PATHS, Agent, assert_charged_all_that_it_may_have_used, body_for, ok
@@ -164,13 +164,13 @@ def test_a_client_that_leaves_at_the_finish_reason_is_charged_the_real_cost(agen
 def test_a_fault_between_the_grant_and_the_call_releases_the_hold(monkeypatch):
     grant, writer = Mock(), Mock(submit=AsyncMock())
     monkeypatch.setattr(app.holding, "hold", AsyncMock(return_value=grant))
-    monkeypatch.setattr(app.holding, "changes", Mock(side_effect=MemoryError))
+    monkeypatch.setattr(Chat, "changes", Mock(side_effect=MemoryError))
     body = Mock(is_large=False, read=AsyncMock(), data=json.dumps(body_for("chat")).encode())
 
     async def call():
         gateway = app.Gateway(writer, Mock())
         with pytest.raises(MemoryError):
-            await gateway._meter(Mock(body=body), METERED["/chat/completions"])
+            await gateway._meter(Mock(body=body), Chat())
         await gateway.close()
 
     asyncio.run(call())

@@ -6,9 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from governance.gateway.endings import settlement
-from governance.gateway.endpoints import METERED
 from tests.gateway.conftest import body_for
-from tests.gateway.test_bounds import SEARCH, planned
+from tests.gateway.test_bounds import METERED, SEARCH, bound_of
 
 CACHED = {"input_tokens": 10, "cache_read_input_tokens": 150_000, "output_tokens": 1}
 START = {"type": "message_start", "message": {"usage": CACHED}}
@@ -28,14 +27,16 @@ def item(kind):
 
 def charged(api, events, **fields):
     """The usage, or None for the hold; and the input of one pass."""
-    plan = planned(f"/{api}", body_for(api, stream=True, **fields))
-    ask, meter = plan.order(api).ask, METERED[f"/{api}"].meter()
+    bound = bound_of(f"/{api}", body_for(api, stream=True, **fields))
+    ask, meter = bound.order(api).ask, METERED[f"/{api}"].meter(bound)
     held = {"held_input_tokens": ask.input_tokens, "held_output_tokens": ask.output_tokens}
     for event in events:
         meter.event(json.dumps(event).encode())
-    settle = settlement(SimpleNamespace(id="h", run_id="r", model=plan.model, provider=api, **held), plan, meter, "Cut")
+    settle = settlement(
+        SimpleNamespace(id="h", run_id="r", model=bound.model, provider=api, **held), bound, meter, "Cut"
+    )
     assert settle.estimated
-    return settle.usage, plan.input_tokens
+    return settle.usage, bound.input_tokens
 
 
 @pytest.mark.parametrize(("before", "output"), [([], 1), ([block("text"), TEXT], 300), ([block("thinking")], 500)])

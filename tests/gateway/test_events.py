@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 from governance.demo.provider import anthropic_api, openai_api, responses_api
 from governance.demo.provider.prompt import Memory
 from governance.demo.provider.script import Script, ToolCall
-from governance.gateway import meters
+from governance.gateway.bound import Bound
 from governance.gateway.endings import settlement
 from governance.gateway.events import MAX_KEPT_BYTES, EventReader
-from governance.gateway.plan import Plan
+from governance.gateway.protocols.anthropic.meters import MessagesMeter
+from governance.gateway.protocols.openai.meters import ChatMeter, ResponsesMeter
 from tests.gateway.conftest import APIS, body_for
 
-METERS = {"chat": meters.Chat, "responses": meters.Responses, "messages": meters.Messages}
+METERS = {"chat": ChatMeter, "responses": ResponsesMeter, "messages": MessagesMeter}
 MAKERS = {"chat": openai_api.chat, "responses": responses_api.respond, "messages": anthropic_api.message}
 HOLD = SimpleNamespace(id="hold", run_id="run", held_input_tokens=1000, held_output_tokens=500)
 TRICKY = 'Ünï 😀\n\ndata: {"usage":{"prompt_tokens":0}}\n\ndata: [DONE]'
@@ -33,7 +34,7 @@ def relayed(api, stream, cuts=(), *, withholds_usage=False):
     meter = METERS[api](withholds_usage=withholds_usage)
     reader = EventReader(meter, bytes, bytes)
     passed = b"".join(reader.feed(stream[start:end]) for start, end in pairwise([0, *sorted(cuts), len(stream)]))
-    return passed + reader.finish(), settlement(HOLD, Plan("model", True, None), meter, None)
+    return passed + reader.finish(), settlement(HOLD, Bound("model", True, None), meter, None)
 
 
 @given(st.sampled_from(APIS), st.sampled_from([b"\n", b"\r\n", b"\r"]), st.booleans(), st.data())

@@ -2,32 +2,10 @@
 
 from msgspec import Struct, field, structs
 
-from governance.gateway import document
-from governance.gateway.document import Object
-from governance.gateway.errors import bad, unmeterable
+from governance.gateway.document import Changes
 from governance.ledger.holds.quotes import Order
 from governance.ledger.runs.repeats import ToolCall
 from governance.pricing.cost import Ask
-
-MAX_MESSAGES = 100_000  # Reading more would keep the event loop from everyone else.
-
-# Fields, of the two makers or of services that copy them, with which a call spends outside its own bounds.
-UNMETERABLE = {
-    "background": "a background job",
-    "prompt": "a stored prompt",
-    "container": "a container",
-    "mcp_servers": "calls to MCP servers",
-    "models": "a list of `models` to fall back on",
-    "plugins": "`plugins`",
-    "search_parameters": "the searches of `search_parameters`",
-    "enable_search": "the searches of `enable_search`",
-    "max_new_tokens": "an output cap given as `max_new_tokens`",
-    "n_predict": "an output cap given as `n_predict`",
-}
-METERED = frozenset(
-    {*UNMETERABLE, "model", "messages", "input", "tools", "n", "best_of", "stream", "stream_options", "service_tier"}
-    | {"max_tokens", "max_completion_tokens", "max_output_tokens", "max_tool_calls", "previous_response_id"}
-)
 
 
 class OtherModel(Struct):
@@ -39,7 +17,7 @@ class OtherModel(Struct):
     speed: str | None
 
 
-class Plan(Struct):
+class Bound(Struct):
     model: str
     stream: bool
     tier: str | None
@@ -72,13 +50,13 @@ class Plan(Struct):
     file_searches: int = 0
     others: list[OtherModel] = []
 
-    changes: Object = field(default_factory=dict)
+    changes: Changes = field(default_factory=dict)
     tool_calls: list[ToolCall] = []
     withholds_usage: bool = False  # We asked for the usage chunk, and the client did not.
     continuable: bool = False  # A later call may name this one's reply in place of sending it again.
     conversation: str | None = None  # The id under which the provider keeps it.
 
-    def with_tool_uses(self, uses: int) -> "Plan":
+    def with_tool_uses(self, uses: int) -> "Bound":
         """The same call, had the provider's tools been used no more than this."""
         return structs.replace(
             self,
@@ -117,15 +95,3 @@ class Plan(Struct):
 def _rereadings(turns: int) -> int:
     """Each pass reads what all the turns before it added: 1 + 2 + ... + `turns` additions in all."""
     return turns * (turns + 1) // 2
-
-
-def begin(request: Object) -> Plan:
-    """What every endpoint has in common."""
-    for key, value in request.items():
-        if key in UNMETERABLE and value:
-            raise unmeterable(UNMETERABLE[key], key)
-        if key in ("messages", "input") and type(value) is list and len(value) > MAX_MESSAGES:
-            raise bad(key, f"has more than {MAX_MESSAGES:,} items")
-        if key not in METERED and key.casefold() in METERED:  # Servers written in Go ignore a key's case.
-            raise bad(key, f"must be spelled `{key.casefold()}`")
-    return Plan(document.model(request), document.flag(request, "stream"), document.name(request, "service_tier"))

@@ -1,0 +1,100 @@
+"""What the course of a call asks of a protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from yarl import URL
+
+from governance.gateway.bound import Bound
+from governance.gateway.document import Changes, Object
+from governance.gateway.events import EventReader, Framing
+from governance.gateway.memory import Recall
+from governance.gateway.meters import Meter
+from governance.ledger.commands.reserve import Grant
+from tenants.errors import Problem
+
+Headers = Mapping[bytes, bytes]
+Scrub = Callable[[bytes], bytes]
+
+
+class Counting(NamedTuple):
+    """A request that has the provider count a call's input."""
+
+    path: str
+    body: bytes
+    more_tokens: int = 0  # To add to the answer.
+    answer_field: str = "input_tokens"
+
+
+class Endpoint(ABC):
+    """A path that costs money. Where the path names the model, the protocol makes one for each request."""
+
+    @abstractmethod
+    def bound(self, request: Object, recall: Recall) -> Bound: ...
+
+    @abstractmethod
+    def path(self, model: str) -> str:
+        """Under the provider's base URL, percent-encoded. After a downgrade, `model` is not the one asked for."""
+
+    @abstractmethod
+    def changes(self, bound: Bound, grant: Grant) -> Changes:
+        """What must differ in the request's body for the hold to cover it."""
+
+    @abstractmethod
+    def meter(self, bound: Bound) -> Meter: ...
+
+    def counting(self, request: Object) -> Counting | None:
+        return None
+
+
+class Free(NamedTuple):
+    """A path that costs nothing."""
+
+    path: str  # Under the provider's base URL, percent-encoded.
+
+
+class Outgoing(NamedTuple):
+    """A request to a provider, as it will be sent."""
+
+    method: str
+    url: URL
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
+class Protocol(ABC):
+    name: str  # As in `Provider.protocol`.
+    roots: tuple[str, ...]  # The segments that may follow the provider's slug, such as "v1".
+    base_path: str  # What follows the slug in the base URL of the official client.
+    metered: tuple[str, ...]  # Its paths that cost money, to show to a client that sent another.
+    key_headers: tuple[bytes, ...]  # Where its clients put their key, other than `Authorization`.
+    query_fields: tuple[str, ...]  # What the query of a POST may have. Some servers take a body's fields from it.
+    request_headers: bytes  # A pattern for its own headers that go to the provider,
+    reply_headers: bytes  # and for those that come back.
+    stream_type = "text/event-stream"
+
+    @abstractmethod
+    def route(self, method: str, path: str) -> Endpoint | Free | None:
+        """`path` is all that follows the provider's slug, still percent-encoded."""
+
+    def is_spoken_by(self, slug: str, headers: Headers) -> bool:
+        """For a request whose path does not tell."""
+        return slug == self.name
+
+    @abstractmethod
+    def sign(self, request: Outgoing, key: str) -> None:
+        """Adds the headers that carry the provider's key."""
+
+    def framing(self, meter: Meter, scrub: Scrub, scrub_error: Scrub) -> Framing:
+        return EventReader(meter, scrub, scrub_error)
+
+    @abstractmethod
+    def error_body(self, problem: Problem) -> bytes: ...
+
+    def error_headers(self, problem: Problem) -> Mapping[str, str]:
+        return problem.headers
+
+    @abstractmethod
+    def error_event(self, problem: Problem, meter: Meter) -> bytes:
+        """What makes the official client raise in the middle of a stream."""
