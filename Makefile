@@ -57,10 +57,12 @@ $(BIN)/python:
 
 .venv/.run: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Spendbrake into .venv"
-	@$(INSTALL) --editable .
+	@$(INSTALL) --editable '.[bedrock]'
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt $(SDK) | $(BIN)/python
 	@echo "Installing Spendbrake and its development tools into .venv"
 	@$(INSTALL) --editable '.[dev]' $(if $(SDK),--editable sdk)
+	@# It caps tenacity below our pin, and works with ours all the same. The dev extra has all that it needs.
+	@$(INSTALL) --no-deps google-genai==3.12.0
 	@touch $@ .venv/.run

@@ -2,7 +2,7 @@
 FROM python:3.11-slim-bookworm AS build
 COPY . /source
 RUN python -m venv /opt/spendbrake \
-    && /opt/spendbrake/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+    && /opt/spendbrake/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[bedrock]'
 
 FROM python:3.11-slim-bookworm
 # PostgreSQL's programs run the private cluster when DATABASE_URL is not set, and make backups either way.

@@ -17,15 +17,20 @@ from tests.support.waiting import eventually
 SECRET_KEY = "for-tests-only-0123456789-abcdefghijklmnopqrstuvwxyz-0123456789"
 SPENDBRAKE = str(Path(sys.executable).with_name("spendbrake"))
 EXTERNAL = "TEST_DATABASE_URL"
+CLOUDS = ("AWS_", "GOOGLE_", "GEMINI_", "AZURE_")
+# Left to itself, botocore reads the developer's credentials, and then asks the instance metadata service for some.
+NO_AWS = {"AWS_EC2_METADATA_DISABLED": "true"} | dict.fromkeys(
+    ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"), os.devnull
+)
 
 
 def clean_environment():
     """This process's environment, less everything that could point at a real installation."""
     # Without cached bytecode, each of the many commands that tests run would compile the project again.
     ours = ("SPENDBRAKE_", "DATABASE_URL", "EMAIL_URL", "DJANGO_SETTINGS_MODULE", "PYTHONDONTWRITEBYTECODE")
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith((*ours, *CLOUDS))}
     programs = {name: value for name, value in os.environ.items() if name == "SPENDBRAKE_POSTGRES_BIN"}
-    return kept | programs | {"SPENDBRAKE_DATA_DIR": "/nonexistent/spendbrake"}
+    return kept | programs | NO_AWS | {"SPENDBRAKE_DATA_DIR": "/nonexistent/spendbrake"}
 
 
 def external_url():
