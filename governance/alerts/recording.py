@@ -34,7 +34,7 @@ class Try(NamedTuple):
 
 def record(tries: Sequence[Try]) -> None:
     """Call it in a transaction, with the channels' leases held."""
-    now, alike = clock.now(), defaultdict(list)
+    tries, now, alike = _without_outdated(tries), clock.now(), defaultdict(list)
     for channel_id, latest in {one.channel.pk: one for one in tries}.items():
         alike[tuple(_channel_changes(latest, now).items())].append(channel_id)
     for changes, channel_ids in alike.items():
@@ -51,6 +51,15 @@ def record(tries: Sequence[Try]) -> None:
             hopeless.update(**failed, state=Delivery.State.FAILED, next_try_at=None)
             wait_s = max(_back_off_s(min(delivery.tries for delivery in one.batch)), one.asked_s)
             rows.update(**failed, next_try_at=now + timedelta(seconds=wait_s))
+
+
+def _without_outdated(tries: Sequence[Try]) -> Sequence[Try]:
+    """A failure at an address that has been replaced meanwhile says nothing about the new one."""
+    if not any(one.failure for one in tries):
+        return tries
+    channels = Channel.objects.filter(pk__in={one.channel.pk for one in tries}).order_by("pk")
+    current = set(channels.select_for_update(no_key=True).values_list("sealed_target", flat=True))
+    return [one for one in tries if not one.failure or one.channel.sealed_target in current]
 
 
 def _pending(deliveries: Sequence[Delivery]) -> QuerySet[Delivery]:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import django_filters as filters
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
 from governance.alerts.kinds import KINDS
 from governance.alerts.models import Channel, Delivery
@@ -12,6 +12,8 @@ from governance.ledger.models import Alert
 
 # A resumable run is news for a backend. It asks nothing of a person.
 OPEN = Q(acknowledged_at=None) & ~Q(kind=Alert.Kind.RUN_RESUMABLE)
+# Given up on, or waiting for a retry.
+FAILING = Q(state=Delivery.State.FAILED) | Q(state=Delivery.State.PENDING, tries__gt=0)
 
 
 def alerts() -> QuerySet[Alert]:
@@ -33,7 +35,12 @@ def deliveries() -> QuerySet[Delivery]:
 
 
 def failed_deliveries() -> QuerySet[Delivery]:
-    return deliveries().filter(state=Delivery.State.FAILED)
+    return deliveries().filter(FAILING)
+
+
+def failing_channels() -> QuerySet[Channel]:
+    """Those whose last try failed, and that are owed an alert."""
+    return Channel.objects.exclude(error=None).filter(Exists(Delivery.objects.filter(FAILING, channel=OuterRef("pk"))))
 
 
 class Result(NamedTuple):

@@ -104,7 +104,7 @@ class RetryView(APIView):
         one = Delivery.objects.filter(pk=id)
         retried, delivery = services.retry(actor=access.actor(request), deliveries=one), get_object_or_404(one)
         if not retried:
-            raise Problem("conflict", f"Only a failed delivery can be retried, and this one is {delivery.state}.")
+            raise Problem("conflict", f"This delivery is {delivery.state}, and no try of it has failed.")
         return Response(fields.show(DeliverySerializer, delivery))
 
 

@@ -64,6 +64,12 @@ class ChannelView(RetrieveAPIView[Channel]):
     serializer_class = ChannelSerializer
     lookup_field = "id"
 
+    @extend_schema(request=ChannelRequest, description="What the channel is still owed goes to a new target at once.")
+    def patch(self, request: Request, id: int) -> Response:
+        values = fields.read_changes(ChannelRequest, request.data, kind=self.get_object().kind)
+        channel = services.update_channel(actor=access.actor(request), channel_id=id, values=values)
+        return Response(fields.show(ChannelSerializer, channel))
+
     def delete(self, request: Request, id: int) -> Response:
         services.remove_channel(actor=access.actor(request), channel_id=id)
         return Response(status=204)

@@ -2,6 +2,7 @@
 
 import logging
 
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -29,6 +30,10 @@ def prepare() -> None:
         sync_bundled()
         if not installed:
             Installation.objects.create(secret_fingerprint=_fingerprint())
+
+
+def note_address() -> None:
+    Installation.objects.update(served_at=settings.PUBLIC_URL)
 
 
 def check_secret_key() -> None:

@@ -80,6 +80,8 @@ def serve(
         django.setup()
         logging.captureWarnings(True)
         call_command("prepare")
+        if listeners:
+            import_string("governance.launcher.installation.note_address")()
         if listeners and when_ready is announce:
             _offer_setup()
         background = [

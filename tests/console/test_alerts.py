@@ -5,12 +5,13 @@ from django.contrib.sessions.models import Session
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from governance.alerts import selectors, services, sweeping
+from governance.alerts import recording, selectors, services, sweeping
+from governance.alerts.kinds.base import Failure
 from governance.alerts.models import Channel, Delivery
 from governance.ledger.commands.switching import flip
-from tenants import clock
+from tenants import clock, vault
 from tenants.services import create_tenant
-from tests.console.pages import text_of
+from tests.console.pages import fields_of, text_of
 from tests.support.slack import Slack
 
 
@@ -123,3 +124,27 @@ def test_a_page_takes_no_more_queries_for_more_rows(admin, path):
             assert admin.get(path).status_code == 200
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_channel_that_keeps_failing_is_on_the_overview_and_among_the_failures(admin):
+    channel, _ = email_channel(), kill("first")
+    sweeping.route(now=clock.now())
+    assert "not reaching" not in text_of(admin.get("/"))
+    recording.record([recording.Try(channel, list(Delivery.objects.all()), Failure("It answered 503."))])
+    assert "Alerts are not reaching ops@example.com. It answered 503." in text_of(admin.get("/"))
+    assert "Send now" in text_of(admin.get("/alerts/failed"))
+
+    path = f"/alerts/channels/{channel.pk}"
+    assert "still owed 1 alert" in text_of(admin.get(f"{path}/remove"))
+    saved = admin.post(f"{path}/edit", fields_of(admin.get(f"{path}/edit")) | {"target": "b@example.com"}, follow=True)
+    assert "Saved b@example.com. Sending the 1 undelivered alert to its new address." in text_of(saved)
+    assert "not reaching" not in text_of(admin.get("/"))
+
+
+def test_a_webhook_is_renamed_and_given_a_new_secret_and_keeps_its_address(admin):
+    channel, secret = services.create_channel(actor="test", kind="webhook", target="http://127.0.0.1:9/hook")
+    path = f"/alerts/channels/{channel.pk}"
+    admin.post(f"{path}/edit", fields_of(admin.get(f"{path}/edit")) | {"name": "Backend"})
+    shown, saved = admin.post(f"{path}/secret").context["secret"], Channel.objects.get()
+    assert (saved.name, saved.sealed_target) == ("Backend", channel.sealed_target)
+    assert vault.decrypt(saved.sealed_secret) == shown != secret

@@ -10,11 +10,20 @@ def noon(clock):
     clock.set(at("2026-06-01T12:00Z"))
 
 
-def test_a_new_installation_has_a_checklist_until_its_first_call(viewer, api):
+def test_a_new_installation_has_a_checklist_until_every_step_is_done(viewer, api):
     assert "Get started" in text_of(viewer.get("/"))
     acme = api.tenant()
     assert '"tenant": "acme"' in text_of(viewer.get("/"))
     acme.reserve(usd="0.01")
+    page = text_of(viewer.get("/"))
+    assert "Set a ceiling" in page and "Add a channel" in page and "Burning fastest" in page
+    api.ok("PATCH", "/global", {"daily_limit_usd": "50"})
+    api.ok("POST", "/channels", {"kind": "email", "target": "ops@example.com"})
+    assert "Get started" not in text_of(viewer.get("/"))
+
+
+def test_the_checklist_can_be_dismissed_for_everyone(admin, viewer):
+    admin.post("/checklist/dismiss")
     assert "Get started" not in text_of(viewer.get("/"))
 
 

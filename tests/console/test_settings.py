@@ -72,3 +72,11 @@ def test_the_last_admin_is_told_why_they_cannot_leave(admin):
     assert "is the last admin" in text_of(admin.post(f"{path}/role", {"role": "viewer", "was": "admin"}))
     assert "is the last admin" in text_of(admin.post(f"{path}/remove"))
     assert admin.post(f"{path}/reset").status_code == 409
+
+
+def test_a_pasted_key_is_found_and_never_put_in_a_url(admin, api):
+    leaked = api.ok("POST", "/keys", {"role": "service", "name": "Backend"})
+    for pasted in (leaked["key"], f"Bearer {leaked['key']} ", leaked["key"][:40], f"key {leaked['id']} (Backend)"):
+        page = admin.post("/settings/keys", {"q": pasted}, follow=True)
+        assert [key.name for key in page.context["page"].rows] == ["Backend"]
+        assert leaked["key"][:20] not in str(page.redirect_chain) + page.text

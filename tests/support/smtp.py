@@ -9,14 +9,17 @@ from tests.support.server import free_port
 
 
 class MailServer:
-    """A context manager. `replies[address]` lists what to answer that recipient before accepting it."""
+    """A context manager. `replies[address]` lists what to answer that recipient before accepting it.
 
-    def __init__(self):
+    `options` are aiosmtpd's, such as `tls_context` and `authenticator`.
+    """
+
+    def __init__(self, **options):
         self.port = free_port()
         self.url = f"smtp://127.0.0.1:{self.port}"
         self.replies = {}
         self._received = []
-        self._controller = Controller(self, hostname="127.0.0.1", port=self.port, ready_timeout=60)
+        self._controller = Controller(self, hostname="127.0.0.1", port=self.port, ready_timeout=60, **options)
 
     def __enter__(self):
         self._controller.start()

@@ -1,8 +1,12 @@
+from typing import Any
+
 from django import forms
 from django.db.models import QuerySet
 
 from governance.alerts import selectors
+from governance.alerts.models import Channel
 from governance.alerts.services import MAX_TARGET
+from governance.console.forms import VersionedForm, version_of
 from governance.console.lists import TenantSlug
 from governance.ledger.models import Alert
 from tenants.errors import invalid
@@ -39,7 +43,6 @@ class Choice(forms.Form):
 
 
 class ChannelForm(forms.Form):
-    kind = forms.ChoiceField(choices=[("slack", "Slack or Mattermost"), ("email", "Email"), ("webhook", "Webhook")])
     target = forms.CharField(
         label="Address",
         max_length=MAX_TARGET,
@@ -57,3 +60,21 @@ class ChannelForm(forms.Form):
         empty_value=None,
         help_text="A tenant's slug, for its alerts and nothing about anyone else. Leave it empty for all alerts.",
     )
+
+
+class NewChannelForm(ChannelForm):
+    kind = forms.ChoiceField(choices=[("slack", "Slack or Mattermost"), ("email", "Email"), ("webhook", "Webhook")])
+    field_order = ["kind"]
+
+
+class EditChannelForm(ChannelForm, VersionedForm):
+    def __init__(self, data: Any, channel: Channel) -> None:
+        saved: dict[str, Any] = {"name": channel.name, "tenant": channel.tenant_id}
+        saved["version"] = version_of(saved, channel.sealed_target)
+        is_shown = channel.kind == Channel.Kind.EMAIL
+        super().__init__(data, initial=saved | ({"target": channel.hint} if is_shown else {}))
+        target = self.fields["target"]
+        target.help_text = "Alerts that have not been delivered go to the new address at once."
+        if not is_shown:
+            target.required, target.widget.attrs["placeholder"] = False, channel.hint
+            target.help_text += " Leave it empty to keep the present one."

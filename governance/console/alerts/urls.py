@@ -9,6 +9,8 @@ urlpatterns = [
     path("alerts/failed/retry", views.retry),
     path("alerts/channels", channels.channels),
     path("alerts/channels/new", channels.add),
+    path("alerts/channels/<int:channel_id>/edit", channels.edit),
+    path("alerts/channels/<int:channel_id>/secret", channels.new_secret),
     path("alerts/channels/<int:channel_id>/test", channels.test),
     path("alerts/channels/<int:channel_id>/remove", channels.remove),
 ]

@@ -2,4 +2,4 @@ from django.urls import path
 
 from governance.console.overview import views
 
-urlpatterns = [path("", views.overview), path("trial", views.trial)]
+urlpatterns = [path("", views.overview), path("trial", views.trial), path("checklist/dismiss", views.dismiss)]

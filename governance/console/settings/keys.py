@@ -1,3 +1,6 @@
+import re
+from urllib.parse import urlencode
+
 from django import forms
 from django.contrib import messages
 from django.db.models import Q
@@ -16,6 +19,8 @@ from tenants import keys
 from tenants.models import ApiKey
 
 BACK = "/settings/keys"
+PASTED = re.compile(r"(?P<hint>sb_[a-z]+_[0-9a-f]{4})[0-9a-f]+")
+NUMBERED = re.compile(r"key (\d{1,15})(?: \(.*\))?", re.ASCII)  # As the audit log names a key that acted.
 ROLES = {
     "service": "Service: your backend starts runs and reserves calls with it",
     "agent": "Agent: for one program, and only through the gateway",
@@ -24,7 +29,7 @@ ROLES = {
 
 
 class SearchForm(forms.Form):
-    q = Search("Name, tenant or the start of a key")
+    q = Search("Name, tenant or a key")
 
 
 class KeyForm(forms.Form):
@@ -42,20 +47,38 @@ class KeyForm(forms.Form):
     )
 
 
-@allow(get="admin")
+@allow(get="admin", post="admin")
 def index(request: Request) -> HttpResponse:
-    form, rows = SearchForm(request.GET), ApiKey.objects.all()
-    if form.is_valid() and (text := form.cleaned_data["q"]):
-        rows = rows.filter(Q(name__icontains=text) | Q(tenant_id=text) | Q(hint__startswith=text))
+    """The search is posted, since what is pasted into it may be a whole key, which must stay out of URLs."""
+    form, rows = SearchForm(posted(request) or request.GET), ApiKey.objects.all()
+    text = form.cleaned_data["q"] if form.is_valid() else ""
+    searchable = _without_secret(text)
+    if request.method == "POST" or searchable != text:
+        return redirect(f"{BACK}?{urlencode({'q': searchable})}" if text else BACK)
+    if number := NUMBERED.fullmatch(text):
+        rows = rows.filter(pk=number[1])
+    elif text:
+        rows = rows.filter(
+            Q(name__icontains=text) | Q(tenant__slug__iexact=text) | Q(hint__icontains=text.rstrip("…."))
+        )
     return render(request, "console/settings/keys.html", {"form": form, "page": keyset(request, rows)})
+
+
+def _without_secret(text: str) -> str:
+    """A key's number if the whole of it is known, and else its hint."""
+    if not (pasted := PASTED.search(text)):
+        return text
+    known = ApiKey.objects.filter(digest=keys.digest(pasted[0])).first()
+    return f"key {known.pk}" if known else pasted["hint"]
 
 
 @allow(get="admin", post="admin")
 def create(request: Request) -> HttpResponse:
     form = KeyForm(posted(request), initial=request.GET.dict())
     if form.is_valid():
-        with problems_on(form), once(request, back=BACK, message=NOT_SHOWN_AGAIN):
-            row, key = create_key(actor=request.user.email, **form.cleaned_data)
+        with problems_on(form):
+            with once(request, back=BACK, message=NOT_SHOWN_AGAIN):
+                row, key = create_key(actor=request.user.email, **form.cleaned_data)
             # Shown in this reply, not after a redirect, so that the key is never kept in the session.
             context = {"row": row, "key": key, "providers": Provider.objects.order_by("slug")}
             return render(request, "console/settings/key_created.html", context)

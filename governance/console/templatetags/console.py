@@ -178,9 +178,11 @@ def copyable(content: str) -> str:
 
 
 @register.inclusion_tag("console/parts/filters.html", takes_context=True)
-def filter_bar(context: template.RequestContext, form: BaseForm, button: str = "Filter") -> dict[str, Any]:
+def filter_bar(
+    context: template.RequestContext, form: BaseForm, button: str = "Filter", method: str = "get"
+) -> dict[str, Any]:
     remember_filters(context.request)
-    return {"request": context.request, "form": form, "button": button}
+    return {"request": context.request, "form": form, "button": button, "method": method}
 
 
 @register.inclusion_tag("console/parts/pager.html")
