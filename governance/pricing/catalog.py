@@ -10,7 +10,7 @@ from decimal import Decimal
 import msgspec
 
 from governance.pricing.matching import OPERATOR, match
-from governance.pricing.names import MAX_NAME_LENGTH, candidates, provider_id
+from governance.pricing.names import MAX_NAME_LENGTH, provider_id, spellings
 from governance.pricing.provider_kinds import default_kind, is_free
 from governance.pricing.rates import Rates, Row, build_rates, free_rates
 from tenants.fields import storable
@@ -101,7 +101,7 @@ class Catalog:
         if model is not None and (upstream := self._providers.get(provider or "")) and upstream.models:
             model = upstream.models.get(model.lower(), model)
         if model is not None and model not in self._complete and _possible(model):
-            keys = [f"m:{name}" for name in candidates(model) if name not in self._rows]
+            keys = [f"m:{name}" for name in spellings(model) if name not in self._rows]
             if not keys:
                 self._complete.add(model)
         if tool is not None and tool not in self._tools and _possible(tool):
@@ -156,7 +156,7 @@ class Catalog:
         providers = (named, upstream.kind if upstream else provider_id(named)) if named else ()
         priced_as = upstream.models.get(model.lower()) if upstream else None
         model = priced_as or model
-        rows = [row for name in candidates(model) for row in self._rows.get(name, ())]
+        rows = [row for name in spellings(model) for row in self._rows.get(name, ())]
         changes = [*ALWAYS, *(moment for row in rows for moment in (row.effective_from, row.effective_until) if moment)]
         changes += [until for until, _ in upstream.past_discounts] if upstream else []
         rates, row = None, match(self._rows, model, providers, at)
@@ -171,17 +171,22 @@ class Catalog:
             discount = upstream.discount_at(at) if upstream and row.source != OPERATOR else ZERO
             key = (row.id, window.start_s if window else None, discount)
             rates = self._built[key] = self._built.get(key) or build_rates(row, window, discount)
-            if priced_as:
-                rates = msgspec.structs.replace(rates, mapped=True)
+            if priced_as or (row.source == OPERATOR and not any(_lists_it(other, providers) for other in rows)):
+                rates = msgspec.structs.replace(rates, own_name=True)
         return Answer(max(c for c in changes if c <= at), min(c for c in changes if c > at), rates)
 
     def _forget(self) -> None:
         self._rows: dict[str, list[Row]] = {}
-        self._complete: set[str] = set()  # Models with all their candidates in `_rows`.
+        self._complete: set[str] = set()  # Models with all their spellings in `_rows`.
         self._tools: dict[str, Decimal | None] = {}
         self._providers: dict[str, Upstream | None] = {}
         self._built: dict[tuple[int, int | None, Decimal], Rates] = {}
         self._answers: dict[tuple[str, str | None], Answer] = {}
+
+
+def _lists_it(row: Row, providers: tuple[str, ...]) -> bool:
+    """Whether this is the list price of the model's maker, or of the provider that was named."""
+    return row.source != OPERATOR and not _of_another_host(row, providers)
 
 
 def _of_another_host(row: Row, providers: tuple[str, ...]) -> bool:

@@ -11,6 +11,7 @@ from genai_prices import types as genai
 from genai_prices.data import providers
 
 from governance.pricing.models import Price
+from governance.pricing.names import ANY_RELEASE, without_release
 from governance.pricing.rates import COLUMN_RATES, Band, Details, OffPeak
 from tenants.money import SMALLEST_USD, ZERO, plain
 
@@ -20,6 +21,8 @@ TIER_KEYS = ("service_tier", "speed", "processing")
 # These sell their own models under names that genai-prices' rule for them misses, such as text-embedding-3-small.
 MAKERS = ("openai", "anthropic", "google", "mistral", "cohere")
 BEDROCK_REGIONS = ("us.", "eu.", "apac.")
+SAMPLE_RELEASES = ("-001", "-2024-07-18")
+BEDROCK_ID = re.compile(r"[a-z]+\.[a-z][^.]*(\.\d.*)?\Z")  # A maker and a model, with no region.
 BEDROCK_VERSION = re.compile(r"(-v\d+)?(:\d+)?\Z")
 DASHED_DATE = re.compile(r"-(20\d\d)-(\d\d)-(\d\d)\Z")
 
@@ -62,16 +65,19 @@ def _is_maker(provider: genai.Provider, model: genai.ModelInfo) -> bool:
 
 
 def _names(provider: genai.Provider) -> list[list[str]]:
-    """Each model's exact names. A loose rule gives only the name that it spells out, not all that it would match."""
+    """Each model's names. A loose rule gives the name that it spells out and its releases, not all that it matches."""
     owners = {model.id.lower(): model for model in provider.models}
     for model in provider.models:
         for name, exact in _literals(model.match):
-            if name not in owners and (exact or provider.find_model(name) is model):
+            if name not in owners and (exact or (name[-1].isalnum() and provider.find_model(name) is model)):
                 owners[name] = model
     for name, model in list(owners.items()):
         for spelling in _spellings(provider, model, name):
             if spelling not in owners and provider.find_model(spelling) is model:
                 owners[spelling] = model
+    for model in provider.models:
+        for family in _families(provider, model):
+            owners.setdefault(family + ANY_RELEASE, model)
     names: dict[str, list[str]] = {model.id: [] for model in provider.models}
     for name, model in sorted(owners.items()):
         names[model.id].append(name)
@@ -82,12 +88,25 @@ def _literals(clause: Any) -> Iterator[tuple[str, bool]]:
     if isinstance(clause, genai.ClauseOr):
         for inner in clause.or_:
             yield from _literals(inner)
+    elif isinstance(clause, genai.ClauseAnd):
+        yield from ((name, False) for inner in clause.and_ for name, _ in _literals(inner))
     elif isinstance(clause, genai.ClauseEquals):
         yield clause.equals.lower(), True
     elif isinstance(clause, genai.ClauseStartsWith | genai.ClauseContains | genai.ClauseEndsWith):
         (text,) = vars(clause).values()
-        if text[-1].isalnum():
-            yield text.lower().lstrip("/"), False
+        yield text.lower().lstrip("/"), False
+
+
+def _families(provider: genai.Provider, model: genai.ModelInfo) -> Iterator[str]:
+    """The names to which genai-prices lets a release be added. It is asked, so that no rule is read twice."""
+    loose = {name.rstrip("-@:.") for name, exact in _literals(model.match) if not exact}
+    stems = {stem for name in loose for stem in without_release(name.removesuffix("-0"))}
+    if provider.id == "aws":
+        plain = stems | set(without_release(model.id.lower().removeprefix("regional."))) if loose else ()
+        stems |= {region + stem for stem in plain for region in ("", *BEDROCK_REGIONS) if BEDROCK_ID.match(stem)}
+    for stem in sorted(stems):
+        if any(provider.find_model(stem + release) is model for release in SAMPLE_RELEASES):
+            yield stem
 
 
 def _spellings(provider: genai.Provider, model: genai.ModelInfo, name: str) -> Iterator[str]:

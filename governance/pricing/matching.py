@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 
-from governance.pricing.names import candidates, provider_id, undated
+from governance.pricing.names import candidates, provider_id, spellings, undated
 from governance.pricing.rates import Row
 
 OPERATOR = "operator"
@@ -12,13 +12,12 @@ ANY_PROVIDER = ""
 
 
 def match(rows: Mapping[str, Sequence[Row]], model: str, providers: Sequence[str], at: datetime) -> Row | None:
-    """`rows` has, for each candidate name, the rows that bear it and the operator's rows for those same models.
+    """`rows` has, for each spelling, the rows that bear it and the operator's rows for those same models.
 
     `providers` are the ids of the provider that was named, if any, best first.
     """
-    names = candidates(model)
-    live = {name: _in_force(rows.get(name, ()), at) for name in names}
-    names = _without_cheaper_stems(names, live)
+    live = {name: _in_force(rows.get(name, ()), at) for name in spellings(model)}
+    names = _without_cheaper_stems(candidates(model), live) or spellings(model)
     prefix, slash, _ = names[0].partition("/")
     for scope in (providers, (prefix, provider_id(prefix)) if slash and prefix else ()):
         if any(row.provider in scope and name in row.names for name in names for row in live[name]):
@@ -35,8 +34,11 @@ def _in_force(rows: Iterable[Row], at: datetime) -> list[Row]:
     return [row for row in latest.values() if row.effective_until is None or at < row.effective_until]
 
 
-def _without_cheaper_stems(names: Sequence[str], live: Mapping[str, list[Row]]) -> tuple[str, ...]:
-    """A snapshot that its maker sells for more is another model, even at a provider that lists only the plain name."""
+def _without_cheaper_stems(names: Sequence[str], live: Mapping[str, list[Row]]) -> tuple[str, ...] | None:
+    """A snapshot that its maker sells for more is another model, even at a provider that lists only the plain name.
+
+    None for any other name.
+    """
 
     def makers(name: str) -> Decimal | None:
         return max((_dearness(row) for row in live[name] if row.from_maker and name in row.names), default=None)
@@ -44,7 +46,7 @@ def _without_cheaper_stems(names: Sequence[str], live: Mapping[str, list[Row]]) 
     bare, stem = names[-2:] if len(names) > 1 else (names[0], names[0])
     dated, plain = makers(bare), makers(stem)
     if undated(bare) != stem or dated is None or plain is None or dated <= plain:
-        return tuple(names)
+        return None
     return tuple(name for name in names if name != undated(name))
 
 

@@ -6,6 +6,13 @@ import re
 MAX_NAME_LENGTH = 200
 MAX_PREFIXES = 2  # openrouter/openai/gpt-4o
 DATE_SUFFIX = re.compile(r"(?<=.)[-@]20\d\d(-?)(0[1-9]|1[0-2])\1(0[1-9]|[12]\d|3[01])\Z", re.ASCII)
+# One word of those that tell a model's releases apart: -latest, -preview, -001, -03-25, @20250929, -v1, :0, :200k.
+RELEASE_WORD = re.compile(r"(?<=.)([-@](latest|preview|exp|experimental|beta|v\d|\d{2,8})|:\d+k?)\Z", re.ASCII)
+MOST_RELEASE_WORDS = 6
+ANY_RELEASE = "*"  # Ends a bundled row's name where genai-prices gives that price to every release of the model.
+# The part of a fine-tuned model's name that is its owner's: OpenAI's, then Azure's.
+FINE_TUNE = re.compile(r"(ft:[^:]+):.*|(.+\.ft)-.*", re.DOTALL)
+ROUTING_SUFFIX = re.compile(r"(?<=.):(free|nitro|floor|exacto|thinking)\Z")  # OpenRouter's.
 
 # What client libraries call the providers that the bundled rows know by another id.
 PROVIDER_IDS = {
@@ -27,6 +34,22 @@ def candidates(name: str) -> tuple[str, ...]:
     parts = name.lower().split("/", MAX_PREFIXES)
     stems = ["/".join(parts[dropped:]) for dropped in range(len(parts))]
     return tuple(dict.fromkeys(spelling for stem in stems for spelling in (stem, undated(stem))))
+
+
+@functools.lru_cache(maxsize=4096)
+def spellings(name: str) -> tuple[str, ...]:
+    """The candidates, and after them the models of which this may be a release, a fine-tune or a route."""
+    plain = candidates(ROUTING_SUFFIX.sub("", name.lower()))
+    families = [family + ANY_RELEASE for stem in plain for family in without_release(FINE_TUNE.sub(r"\1\2", stem))]
+    return tuple(dict.fromkeys((*candidates(name), *plain, *families)))
+
+
+def without_release(name: str) -> list[str]:
+    """The name, and then without each of its release words in turn."""
+    names = [name]
+    while len(names) <= MOST_RELEASE_WORDS and (word := RELEASE_WORD.search(names[-1])):
+        names.append(names[-1][: word.start()])
+    return names
 
 
 def undated(name: str) -> str:

@@ -74,7 +74,7 @@ class Rates(msgspec.Struct):
     usd_per_search: Decimal | None
     usd_per_file_search: Decimal | None
     discount_percent: Decimal = ZERO  # The provider's, already taken off.
-    mapped: bool = False  # The provider's `models` chose this row.
+    own_name: bool = False  # The operator said what this name costs: with a row for it, or in a provider's `models`.
 
 
 class Row(msgspec.Struct):

@@ -3,7 +3,7 @@
 The deliberate differences, each of which has a test here or in test_cost.py and a line in docs/prices.md:
 
 1. A model with no rate for input tokens is refused, where genai-prices charges nothing or by another unit.
-2. A name matches exactly, where genai-prices also takes any name that contains it.
+2. A name matches exactly or as a release of the model, where genai-prices also takes any name that contains it.
 3. A one-hour or twelve-hour cache write with no rate of its own costs twice the input on Claude and GPT models,
    and at least the input elsewhere. genai-prices charges it as a short-lived write.
 4. An unknown tier, and a search with no fee, are estimated high, not charged as standard or as free.
@@ -26,6 +26,7 @@ from governance.pricing.bundled import store_bundle, sync_bundled
 from governance.pricing.catalog import Catalog
 from governance.pricing.cost import Ask, charge, worst_case
 from governance.pricing.models import Bundle, Price
+from governance.pricing.names import ANY_RELEASE
 from governance.pricing.selectors import find_rates, load
 from governance.pricing.usage import Media, Usage
 from tenants.money import rounded
@@ -135,10 +136,22 @@ def test_no_kind_of_rate_is_left_out_unknowingly():
 def test_every_alias_means_the_model_that_it_means_to_genai_prices(catalog):
     by_id = {provider.id: provider for provider in providers}
     for provider, model, names in Price.objects.values_list("provider", "model", "names").distinct():
-        for name in set(names) - {model}:
+        for name in {name for name in names if name != model and not name.endswith(ANY_RELEASE)}:
             assert by_id[provider].find_model(name).id.lower() == model
             rates = catalog.rates(name, provider, NOW)
             assert rates is None or rates.provider != provider or rates.model == model
+
+
+def test_a_release_of_a_model_is_priced_as_the_model_that_genai_prices_takes_it_for(catalog):
+    by_id, compared = {provider.id: provider for provider in providers}, 0
+    for provider, names in Price.objects.values_list("provider", "names").distinct():
+        for family in (name.removesuffix(ANY_RELEASE) for name in names if name.endswith(ANY_RELEASE)):
+            for name in (family + release for release in ("-latest", "-002", "-preview-03-25", "-20260101-v1:0")):
+                theirs, ours = by_id[provider].find_model(name), catalog.rates(name, provider, NOW)
+                if theirs and ours:
+                    assert (ours.provider, ours.model) == (provider, theirs.id.lower()), name
+                    compared += 1
+    assert compared > 500
 
 
 def test_a_long_lived_write_never_costs_less_than_genai_prices_says(catalog):
@@ -163,16 +176,16 @@ def test_an_upgrade_changes_prices_from_now_and_leaves_the_past_and_overrides_al
     timelines = conversion.timelines()
     timelines["openai", "gpt-4o"][-1][1].input_per_mtok = Decimal(99)
     timelines["openai", "gpt-4o-mini"][-1][1].input_per_mtok = Decimal(99)
-    timelines["anthropic", "claude-3-opus-latest"] = []
+    timelines["openai", "o1-pro"] = []
     clock.advance(60)
     assert store_bundle(version="newer", timelines=timelines, url_patterns=conversion.url_patterns())
     assert Price.objects.filter(effective_from=clock.now()).count() == 2
     assert worst_case(find_rates("gpt-4o"), Ask(1_000_000, 0)) == 99
     assert find_rates("gpt-4o-mini").id == override.id
-    assert find_rates("claude-3-opus-latest") is None
+    assert find_rates("o1-pro") is None
     clock.set(NOW)
     assert find_rates("gpt-4o").id == old.id
-    assert find_rates("claude-3-opus-latest")
+    assert find_rates("o1-pro")
 
 
 def test_a_start_with_nothing_new_does_not_import_genai_prices():

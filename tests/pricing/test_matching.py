@@ -48,6 +48,21 @@ def test_only_a_prefix_and_a_whole_date_are_dropped():
         ("claude-sonnet-4-5-20250929", "anthropic/claude-sonnet-4-5"),
         ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", "aws/regional.anthropic.claude-sonnet-4-5-20250929-v1:0"),
         ("bedrock/us.amazon.nova-pro-v1:0", "aws/amazon.nova-pro-v1:0"),
+        ("ft:gpt-4o-mini-2024-07-18:org::id", "openai/ft:gpt-4o-mini"),
+        ("ft:gpt-4o-2024-08-06:org:suffix:id", "openai/ft:gpt-4o"),
+        ("ft:gpt-3.5-turbo-0125:org::id", "openai/ft:gpt-3.5-turbo-"),
+        ("ft:gpt-4-0613:org::id", "openai/gpt-4"),
+        ("gpt-4o-mini-2024-07-18.ft-0a1b2c", "openai/gpt-4o-mini-2024-07-18.ft-"),
+        ("magistral-small-latest", "mistral/magistral-small"),
+        ("magistral-medium-2509", "mistral/magistral-medium"),
+        ("computer-use-preview-2025-03-11", "openai/computer-use"),
+        ("google/gemini-2.0-flash-001", "google/gemini-2.0-flash"),
+        ("models/gemini-2.5-pro-preview-03-25", "google/gemini-2.5-pro"),
+        ("gemini-2.5-flash-lite-preview-09-2025", "google/gemini-2.5-flash-lite"),
+        ("vertex/claude-3-5-sonnet-v2@20241022", "google/claude-3-5-sonnet"),
+        ("eu.anthropic.claude-3-haiku-20240307-v1:0:200k", "aws/regional.anthropic.claude-3-haiku-20240307-v1:0"),
+        ("openrouter/openai/gpt-4o:nitro", "openrouter/openai/gpt-4o"),
+        *((name, None) for name in ("gpt-4o-001", "ft:gpt-4o-madeup:org::id", "gemini-2.5-pro-madeup-latest")),
         *((name, None) for name in ("claude-haiku-4-5-madeup", "whisper-1", "", "/", "a\0", "\ud800", "x" * 9999)),
     ],
     ids=lambda value: ascii(value)[:40],
@@ -116,7 +131,7 @@ def test_the_catalog_remembers_absences_until_any_row_changes():
         assert catalog.missing(**wanted) == []
         change()
         catalog.refresh(stamp())
-        assert len(catalog.missing(**wanted)) == 3
+        assert {"m:test-model", "t:search", "p:local"} <= set(catalog.missing(**wanted))
     load(catalog, catalog.missing(**wanted))
     assert (catalog.tool_usd("search"), catalog.provider("local").protocol) == (1, "openai")
 
