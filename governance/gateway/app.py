@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from urllib.parse import unquote_to_bytes
 
 from governance import transport
-from governance.gateway import document, errors, free, holding, routes, upstream
+from governance.gateway import document, free, holding, routes, upstream
 from governance.gateway.bodies import Body, Room
 from governance.gateway.bound import Bound
 from governance.gateway.endings import Committer
@@ -40,29 +40,23 @@ class Gateway:
     async def serve(
         self, route: Route, scope: transport.Scope, receive: transport.Receive, send: transport.Send
     ) -> None:
-        headers, method, protocol = dict(scope["headers"]), scope["method"], route.protocol
-        body = Body(self.room, headers.get(b"content-length"))
-        incoming = None
+        headers, protocol = dict(scope["headers"]), route.protocol
         try:
-            if isinstance(route.to, Problem) and not route.slug:
-                raise route.to
-            query, bearer = scope["query_string"].decode("latin-1"), _bearer(protocol, headers)
-            incoming = Incoming(method, route.slug, protocol, bearer, query, scope["headers"], body, receive, send)
             if isinstance(route.to, Problem):
                 raise route.to
-            if method == "GET":
-                return await self._look_up(incoming, route.path)
-            _check_envelope(protocol, query, headers)
-            if isinstance(route.to, Free):
+            method, query, bearer = scope["method"], scope["query_string"].decode("latin-1"), _bearer(protocol, headers)
+            with Body(self.room, headers.get(b"content-length"), headers.get(b"content-encoding")) as body:
+                incoming = Incoming(method, route.slug, protocol, bearer, query, scope["headers"], body, receive, send)
+                if method == "GET":
+                    return await self._look_up(incoming, route.path)
+                _check_query(protocol, query)
+                if isinstance(route.to, Endpoint):
+                    return await self._meter(incoming, route.to)
                 provider = await self._admit(incoming, protocol.name, sends_prompt=True)
-                await body.read(receive, incoming.bearer)
+                await body.read(receive, bearer)
                 return await free.pass_through(self.services, incoming, provider, route.to.path)
-            return await self._meter(incoming, route.to)
         except Problem as problem:
-            told = errors.for_bearer(problem, incoming.bearer) if incoming else problem
-            return await send_error(send, protocol, told)
-        finally:
-            body.drop()
+            return await send_error(send, protocol, problem)
 
     async def _look_up(self, incoming: Incoming, path: str) -> None:
         """Protocols share paths such as /v1/models, so the provider's own protocol decides where this one leads."""
@@ -70,7 +64,7 @@ class Gateway:
         provider = await self._admit(incoming, None)
         to = PROTOCOLS[provider.protocol].route("GET", path)
         if not isinstance(to, Free):
-            raise routes.no_such_path("GET", path, {})
+            raise routes.no_such_path(PROTOCOLS[provider.protocol], "GET", path, {})
         await free.pass_through(self.services, incoming, provider, to.path)
 
     def _admit(self, incoming: Incoming, protocol: str | None, *, sends_prompt: bool = False) -> Awaitable[Upstream]:
@@ -79,7 +73,7 @@ class Gateway:
 
     async def _meter(self, incoming: Incoming, endpoint: Endpoint) -> None:
         body, recall = incoming.body, Recall(self.memory, (incoming.bearer, incoming.slug))
-        if body.is_large:  # A stranger gets none of the room.
+        if body.is_large:  # A stranger gets none of the room, and nothing expanded.
             await self._admit(incoming, incoming.protocol.name)
         await body.read(incoming.receive, incoming.bearer)
         bound = _bound(endpoint, body.data, recall)
@@ -110,14 +104,12 @@ def _bearer(protocol: Protocol, headers: Headers) -> Bearer:
     return read_authorization(headers.get(b"authorization", b"").decode("latin-1"))
 
 
-def _check_envelope(protocol: Protocol, query: str, headers: Headers) -> None:
+def _check_query(protocol: Protocol, query: str) -> None:
     for field in filter(None, query.split("&")):
         name, _, value = field.partition("=")
         if name not in protocol.query_fields or not HARMLESS_VALUE.fullmatch(value):
             allowed = " and ".join(f"`{name}`" for name in protocol.query_fields) or "nothing"
             raise Problem("invalid", f"The query may have only {allowed}. Put other fields in the body.")
-    if headers.get(b"content-encoding", b"identity").lower() != b"identity":
-        raise Problem("invalid", "Send the body uncompressed, with no `Content-Encoding`.")
 
 
 def _check_for_credential(address: str) -> None:

@@ -3,9 +3,10 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Hashable
-from typing import Any
+from typing import Any, Self
 
 from governance import transport
+from governance.gateway import encodings
 from tenants.errors import Problem, unavailable
 
 MIB = 2**20
@@ -52,11 +53,18 @@ class Room:
 class Body:
     """Kept only until the provider has it, since the answer may take minutes."""
 
-    def __init__(self, room: Room, declared: bytes | None) -> None:
+    def __init__(self, room: Room, declared: bytes | None, encoding: bytes | None = None) -> None:
         self.data = b""
         self._room, self._declared, self._taken = room, declared, 0
         self._owner: Hashable = None
-        self._size = LIMIT if declared is None else int(declared)
+        self._encoding = encodings.named_by(encoding)
+        self._size = LIMIT if declared is None or self._encoding else int(declared)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.drop()
 
     @property
     def is_large(self) -> bool:
@@ -71,6 +79,8 @@ class Body:
                 self.data = await transport.read_body(receive, self._declared, LIMIT)
         except TimeoutError:
             raise Problem("invalid", f"The request's body did not arrive within {ARRIVE_WITHIN_S} s.") from None
+        if self._encoding:
+            self.data = await asyncio.to_thread(encodings.expand, self.data, self._encoding, LIMIT)
         self._keep(min(len(self.data), self._taken))
 
     def for_sending(self, headers: list[tuple[str, str]]) -> bytes | AsyncIterator[bytes]:

@@ -1,6 +1,7 @@
 """The gateway's own problems. Each protocol gives them its shape."""
 
-from governance.ledger.access.credentials import Bearer
+from datetime import UTC, datetime
+
 from tenants.errors import Problem
 
 
@@ -18,6 +19,14 @@ class GatewayProblem(Problem):
         return {"x-should-retry": "false"} if self.code == "call_timeout" else {}  # The run has been stopped.
 
 
+class Refused(Problem):
+    """Also for a stopped run, which the API answers with 401. Clients retry a 401, or blame their login."""
+
+    @property
+    def status(self) -> int:
+        return 402
+
+
 def bad(param: str, why: str) -> Problem:
     return Problem("invalid", f"`{param}` {why}.", param=param)
 
@@ -27,10 +36,14 @@ def unmeterable(what: str, param: str, remedy: str | None = None) -> Problem:
     return Problem("invalid", f"Spendbrake cannot bound or price {what}, so it was not sent. {remedy}", param=param)
 
 
-def for_bearer(problem: Problem, bearer: Bearer) -> Problem:
-    """A stop revokes a run's credential for good, but an agent key works again after a decision."""
-    if problem.code != "credential_revoked" or bearer.run_id or "stop" not in problem.extra:
+def for_reader(problem: Problem) -> Problem:
+    """Programs print a refusal's message and nothing else, so it has to say all that their user needs."""
+    if problem.code != "credential_revoked" and problem.status != 402:
         return problem
-    run, why = problem.extra["run"], problem.extra["stop"]["detail"]
-    detail = f"This agent key is blocked until someone resumes or discards run {run}. {why}"
-    return Problem(problem.code, detail, **problem.extra)
+    facts = problem.extra.get("stop") or problem.extra
+    sentences = [f"Spendbrake: {problem.detail}"]
+    if "switch" in facts:
+        sentences.append(f"The switch's message: {facts['message']}")
+    if resets_at := facts.get("resets_at"):
+        sentences.append(f"The limit resets at {datetime.fromisoformat(resets_at).astimezone(UTC):%Y-%m-%d %H:%M} UTC.")
+    return Refused(problem.code, " ".join(sentences), **problem.extra)

@@ -1,9 +1,9 @@
-"""Paths that cost nothing: lists of models and counts of tokens."""
+"""Paths that cost nothing: lists of models, counts of tokens and moderation."""
 
 import asyncio
 from typing import ClassVar
 
-from governance.gateway import upstream
+from governance.gateway import kinds, upstream
 from governance.gateway.errors import GatewayProblem
 from governance.gateway.incoming import Incoming, Services
 from governance.ledger import refusals
@@ -14,6 +14,7 @@ from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.models import DEFAULT_FEATURE
 from governance.ledger.runs import agent_keys
 from governance.pricing.catalog import Upstream
+from tenants.errors import Problem
 
 ANSWER_WITHIN_S = 60
 MAX_REPLY_BYTES = 8 * 2**20
@@ -42,6 +43,10 @@ class Admit(Command[Upstream], kw_only=True):
 
 
 async def pass_through(services: Services, incoming: Incoming, provider: Upstream, path: str) -> None:
+    if path in kinds.of(provider).charges_for:
+        raise Problem(
+            "not_found", f"The provider {provider.slug!r} charges for {path}, and Spendbrake cannot meter it."
+        )
     target = upstream.target_of(provider)
     try:
         async with asyncio.timeout(ANSWER_WITHIN_S):

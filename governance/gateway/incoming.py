@@ -7,6 +7,7 @@ import aiohttp
 from msgspec import Struct
 
 from governance import transport
+from governance.gateway import errors
 from governance.gateway.bodies import SMALL, Body
 from governance.gateway.endings import Committer
 from governance.gateway.protocols.base import Protocol
@@ -68,5 +69,6 @@ class Incoming(Struct):
 
 
 async def send_error(to: transport.Send, protocol: Protocol, problem: Problem, headers: transport.Headers = ()) -> None:
+    problem = errors.for_reader(problem)
     all_headers = [*transport.encoded(protocol.error_headers(problem)), *headers]
     await transport.respond(to, problem.status, protocol.error_body(problem), b"application/json", all_headers)

@@ -1,21 +1,62 @@
 """What differs between providers that speak the same protocol. A new kind of provider is one row."""
 
+import re
 from typing import NamedTuple
 
 from governance.pricing.catalog import Upstream
 
+# The two names for a chat request's output cap. Many services ignore the newer, and some reject the pair.
+OLDER_ONLY = ("max_tokens",)
+OLDER_FIRST = ("max_tokens", "max_completion_tokens")
+NEWER_FIRST = ("max_completion_tokens", "max_tokens")
+
+OPENAI_MODEL = re.compile(r"(.*/)?(gpt-(?!oss)|o\d|chatgpt-)", re.IGNORECASE)
+MISTRAL_MODEL = re.compile(r"(mi|mini|code|dev|magi)stral", re.IGNORECASE)
+
 
 class Kind(NamedTuple):
-    # Of a chat request. OpenAI's newer models reject the older name, and many other services ignore the newer one.
-    cap_field: str = "max_tokens"
+    cap_fields: tuple[str, ...] = OLDER_ONLY  # Those that it obeys. The gateway adds the first.
+    takes_stream_options: bool = True  # One that rejects the field sends a stream's usage unasked.
+    charges_for: tuple[str, ...] = ()  # Paths that are free at other providers.
+
+    @property
+    def cap_field(self) -> str:
+        return self.cap_fields[0]
 
 
 KINDS = {
-    "azure": Kind(cap_field="max_completion_tokens"),
-    "openai": Kind(cap_field="max_completion_tokens"),
+    "aws": Kind(NEWER_FIRST),
+    "azure": Kind(NEWER_FIRST),
+    "cerebras": Kind(NEWER_FIRST),
+    "cohere": Kind(),
+    "databricks": Kind(takes_stream_options=False),
+    "deepseek": Kind(),
+    "fireworks": Kind(OLDER_FIRST),
+    "github-copilot": Kind(NEWER_FIRST),
+    "google": Kind(OLDER_FIRST),
+    "groq": Kind(NEWER_FIRST),
+    "mistral": Kind(takes_stream_options=False, charges_for=("/moderations",)),
+    "moonshotai": Kind(),
+    "ollama": Kind(),
+    "openai": Kind(NEWER_FIRST),
+    "openrouter": Kind(),
+    "perplexity": Kind(),
+    "together": Kind(),
+    "vllm": Kind(OLDER_FIRST),
+    "x-ai": Kind(OLDER_FIRST),
+    "zai": Kind(),
 }
 ANY_OTHER = Kind()
 
 
 def of(upstream: Upstream) -> Kind:
-    return KINDS.get("azure" if "openai.azure." in upstream.base_url else upstream.slug, ANY_OTHER)
+    return KINDS.get(upstream.kind, ANY_OTHER)
+
+
+def reading(upstream: Upstream, model: str) -> Kind:
+    """The kind that reads a chat request for this model. Azure and proxies hand it to the maker's own server."""
+    if upstream.kind == "azure" and MISTRAL_MODEL.match(model):
+        return KINDS["mistral"]
+    if upstream.kind not in KINDS and OPENAI_MODEL.match(model):
+        return KINDS["openai"]
+    return of(upstream)

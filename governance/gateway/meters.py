@@ -41,6 +41,7 @@ class Meter:
         self.complete = False  # The client has had a whole answer, or an error.
         self.ended = False  # No event will follow.
         self.failed = False
+        self.events = 0
         self.visible_bytes = 0  # Of output.
         self.hidden = False  # Some output was not shown as it was made.
         self.missed = False  # Some events were not read.
@@ -63,6 +64,7 @@ class Meter:
 
     def event(self, data: bytes) -> bool:
         """Whether the client is to get it."""
+        self.events += 1
         try:
             return self._event(data)
         except UNREADABLE:

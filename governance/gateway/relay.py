@@ -158,7 +158,7 @@ class Relay:
             interest.state, interest.generation = await self.services.writer.submit(WhyCut(hold=self.hold))
         except Problem as why:
             if why.status < 500:
-                return self._cut(errors.for_bearer(why, self.incoming.bearer))
+                return self._cut(why)
         if self.listening:
             self.services.watcher.add(interest)
         return None
@@ -230,7 +230,9 @@ class Relay:
             ours = [header for header in self.headers if header[0].startswith(b"spendbrake-")]
             await send_error(self.incoming.send, protocol, trouble, ours)
         elif self.events and not self.events.mid_event:
-            await self.incoming.finish(protocol.error_event(trouble, self.meter), TAKE_ERROR_WITHIN_S)
+            await self.incoming.finish(
+                protocol.error_event(errors.for_reader(trouble), self.meter), TAKE_ERROR_WITHIN_S
+            )
         else:
             await self.incoming.hang_up()
 

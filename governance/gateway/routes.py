@@ -1,6 +1,7 @@
 """Which protocol and endpoint a request is for. A path that no protocol names goes nowhere."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from governance import transport
@@ -11,15 +12,15 @@ from governance.pricing.validation import RESERVED_SLUGS
 from tenants.errors import Problem
 from tenants.fields import SLUG_PATTERN
 
-ROOTS = "|".join(sorted({root for protocol in PROTOCOLS.values() for root in protocol.roots}))
-OURS = re.compile(rf"/({SLUG_PATTERN})(/({ROOTS})/.*)", re.DOTALL)
-METERED = {path.removeprefix("/v1"): protocol for protocol in PROTOCOLS.values() for path in protocol.metered}
-# Where an SDK sends its calls when its base URL has lost the slug or /v1, or has /v1 twice.
-STRAY = re.compile(rf"(?:/(?!v1/)({SLUG_PATTERN}))??(?:/v1)*({'|'.join(map(re.escape, METERED))})")
+ADDRESS = re.compile(rf"/({SLUG_PATTERN})((?:/([^/]*)/)?.*)", re.DOTALL)
+# Clients disagree on whether the base URL ends in /v1 or a slash, so a path may have it no times, once or twice.
+VERSIONS = re.compile(r"/*(v1/+)*")
+KEY_HEADERS = {name for protocol in PROTOCOLS.values() for name in protocol.key_headers}
+GATEWAY_KEY = re.compile(rb"sb_(run|agent|service)_")
 
 
 class Route(NamedTuple):
-    slug: str
+    slug: str  # Empty when the client's base URL has lost it.
     path: str  # After the slug, percent-encoded.
     protocol: Protocol
     to: Endpoint | Free | Problem
@@ -27,35 +28,58 @@ class Route(NamedTuple):
 
 def find(scope: transport.Scope) -> Route | None:
     """None for a request that is not the gateway's."""
-    found = OURS.fullmatch(scope["raw_path"].decode("latin-1"))
+    found = ADDRESS.fullmatch(scope["raw_path"].decode("latin-1"))
     if found is None or found[1] in RESERVED_SLUGS:
-        return _stray(scope)
+        return None
     slug, path, root = found.groups()
     method, headers = scope["method"], dict(scope["headers"])
-    possible = [protocol for protocol in PROTOCOLS.values() if root in protocol.roots]
-    possible.sort(key=lambda protocol: not protocol.is_spoken_by(slug, headers))
-    for protocol in possible:
-        if to := protocol.route(method, path):
-            return Route(slug, path, protocol, to)
-    return _stray(scope) or Route(slug, path, possible[0], no_such_path(method, path, headers))
+    protocols = sorted(PROTOCOLS.values(), key=lambda protocol: not protocol.is_spoken_by(slug, headers))
+    rooted = [protocol for protocol in protocols if root in protocol.roots]
+    if route := _first(rooted, method, slug, path):
+        return route
+
+    # The console's pages carry no key, so a tenant or a feature may still be named "embeddings" or "models".
+    keys = _keys(headers)
+    is_ours = bool(rooted) or (bool(path) and any(map(GATEWAY_KEY.search, keys)))
+    if is_ours or (keys and method == "POST"):
+        if route := _first(protocols, method, "", _with_one_v1(found[0])):
+            return route._replace(to=_no_slug(scope, headers, route.protocol))
+        if route := _first(protocols, method, slug, _with_one_v1(path)):
+            return route
+    if not is_ours:
+        return None
+    protocol = (rooted or protocols)[0]
+    return Route(slug, path, protocol, no_such_path(protocol, method, path, headers))
 
 
-def no_such_path(method: str, path: str, headers: Headers) -> Problem:
+def no_such_path(protocol: Protocol, method: str, path: str, headers: Headers) -> Problem:
     if headers.get(b"upgrade", b"").lower() == b"websocket":
         return GatewayProblem("websocket", "Spendbrake cannot meter calls over a WebSocket. Use HTTP.")
-    metered = ", ".join(path for protocol in PROTOCOLS.values() for path in protocol.metered)
+    metered = ", ".join(protocol.metered)
     return Problem("not_found", f"Spendbrake cannot meter {method} {path[:200]}. It meters POST to {metered}.")
 
 
-def _stray(scope: transport.Scope) -> Route | None:
-    found = STRAY.fullmatch(scope["path"]) if scope["method"] == "POST" else None
-    if found is None or found[1] in RESERVED_SLUGS:
-        return None
-    headers, meant = dict(scope["headers"]), METERED[found[2]]
-    # The console's forms carry no key, so a tenant or a feature may still be named "embeddings".
-    if headers.keys().isdisjoint(meant.key_headers) and headers.get(b"authorization", b"")[:7].lower() != b"bearer ":
-        return None
-    slug, host = found[1] or meant.name, headers.get(b"host", b"").decode("latin-1")
-    base_url = f"{scope['scheme']}://{host}/{slug}{meant.base_path}"
-    advice = f"Set the client's base URL to {base_url}, where {slug!r} is the provider's slug in Spendbrake."
-    return Route("", "", meant, Problem("not_found", f"There is nothing at {scope['path'][:200]}. {advice}"))
+def _first(protocols: Iterable[Protocol], method: str, slug: str, path: str) -> Route | None:
+    for protocol in protocols:
+        if to := protocol.route(method, path):
+            return Route(slug, path, protocol, to)
+    return None
+
+
+def _with_one_v1(path: str) -> str:
+    return VERSIONS.sub("/v1/", path, count=1)
+
+
+def _keys(headers: Headers) -> list[bytes]:
+    return [
+        value
+        for name, value in headers.items()
+        if name in KEY_HEADERS or (name == b"authorization" and value[:7].lower() == b"bearer ")
+    ]
+
+
+def _no_slug(scope: transport.Scope, headers: Headers, protocol: Protocol) -> Problem:
+    host = headers.get(b"host", b"").decode("latin-1")
+    base_url = f"{scope['scheme']}://{host}/{protocol.name}{protocol.base_path}"
+    advice = f"Set the client's base URL to {base_url}, where {protocol.name!r} is the provider's slug in Spendbrake."
+    return Problem("not_found", f"There is nothing at {scope['path'][:200]}. {advice}")

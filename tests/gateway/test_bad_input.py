@@ -81,15 +81,14 @@ def test_what_cannot_be_priced_or_bounded_is_refused_by_name(refused):
         refused(api, body_for(api, **fields), 400, named)
 
 
-def test_no_other_path_query_or_encoding_gets_through(refused):
+def test_no_other_path_or_query_gets_through(refused):
     body = body_for("chat")
-    for path in ("batches", "responses/compact", "images/generations", "chat/completions/", "models/%2e%2e/batches"):
+    for path in ("batches", "images/generations", "chat/completions/", "models/%2e%2e/batches"):
         refused(f"/openai/v1/{path}", body, 404, "cannot meter POST /v1/")
     refused("/anthropic/v1/messages/batches", body, 404, "/v1/messages/batches")
     refused("/openai/v1/messages", body_for("messages"), 404, "speaks the openai protocol")
     refused("/nobody/v1/chat/completions", body, 404, "no provider 'nobody'")
     refused("/openai/v1/chat/completions?model=dearer", body, 400, "query")
-    refused("chat", body, 400, "Content-Encoding", content_encoding="gzip")
 
 
 def test_reading_is_only_for_models(agent, seen):
@@ -144,8 +143,8 @@ def test_one_credentials_stalled_uploads_leave_room_for_others_and_are_dropped(m
     asyncio.run(stall())
 
 
-def test_a_wrong_base_url_is_answered_with_the_right_one(refused, gateway):
-    for path in ("/openai/chat/completions", "/v1/chat/completions", "/responses"):
+def test_a_base_url_without_a_slug_is_answered_with_the_right_one(refused, gateway):
+    for path in ("/v1/chat/completions", "/responses"):
         refused(path, body_for("chat"), 404, f"{gateway.url}/openai/v1,")
-    for path in ("/v1/messages", "/anthropic/v1/v1/messages"):
+    for path in ("/v1/messages", "/messages"):
         refused(path, body_for("messages"), 404, f"{gateway.url}/anthropic,")

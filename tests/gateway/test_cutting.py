@@ -66,7 +66,7 @@ def test_a_stream_that_has_not_begun_is_cut_too_but_a_plain_call_is_awaited(agen
         plain = pool.submit(agent.post, "chat", body_for("chat", script={"delay_s": 1}))
         eventually(lambda: seen.report()["total"] == 2)
         ok(agent.admin.post(f"/runs/{agent.run['id']}/stop", json={"reason": "operator"}))
-    assert (hung.result().status_code, plain.result().status_code) == (401, 200)
+    assert (hung.result().status_code, plain.result().status_code) == (402, 200)
     assert sorted(bool(hold["estimated"]) for hold in agent.holds) == [False, True]
 
 

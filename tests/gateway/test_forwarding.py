@@ -136,9 +136,9 @@ def test_free_paths_pass_until_the_run_is_stopped(agent, seen):
     assert agent.anthropic.messages.count_tokens(model="model-a", messages=said("x" * 40)).input_tokens == 10
     assert agent.openai.responses.input_tokens.count(model="model-o", input="x" * 40).input_tokens == 10
     ok(agent.admin.post(f"/runs/{agent.run['id']}/stop", json={"reason": "operator"}))
-    with pytest.raises(openai.AuthenticationError):
+    with pytest.raises(openai.APIStatusError, match="402"):
         agent.openai.models.list()
-    with pytest.raises(anthropic.AuthenticationError):
+    with pytest.raises(anthropic.APIStatusError, match="402"):
         agent.anthropic.messages.count_tokens(model="model-a", messages=said("x"))
     assert (agent.holds, len(seen.calls)) == ([], 4)
 

@@ -146,7 +146,7 @@ def test_a_run_resumed_on_another_makers_model_is_told_so(new_agent, seen):
     ok(agent.post("messages", body))
     run = agent.run["id"]
     ok(agent.admin.post(f"/runs/{run}/stop", json={"reason": "operator"}))
-    assert f"blocked until someone resumes or discards run {run}" in agent.post("messages", body).text
+    assert f"Run {run} was stopped" in agent.post("messages", body).text
     ok(agent.admin.post(f"/runs/{run}/decision", json={"action": "resume", "model": "gpt-6-luna"}))
     assert "does not translate" in agent.post("messages", body).text
     assert (len(seen.calls), agent.run["state"] != "stopped") == (1, True)

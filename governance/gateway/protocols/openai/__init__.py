@@ -11,7 +11,7 @@ from governance.gateway.protocols.openai.responses import Responses
 from tenants.errors import Problem
 
 METERED: dict[str, Endpoint] = {"/chat/completions": Chat(), "/responses": Responses(), "/embeddings": Embeddings()}
-FREE = ("/responses/input_tokens",)
+FREE = ("/responses/input_tokens", "/moderations")
 
 
 class OpenAI(Protocol):
@@ -21,8 +21,13 @@ class OpenAI(Protocol):
     metered = tuple(f"/v1{path}" for path in METERED)
     key_headers = (b"x-api-key",)
     query_fields = ("beta", "api-version")
-    request_headers = rb"(openai|anthropic|x-codex)-.*|x-title|http-referer|originator|session[-_]id"
-    reply_headers = rb"x-ratelimit-.*|openai-(model|version|processing-ms)|x-codex-turn-state"
+    request_headers = (
+        rb"(openai|anthropic|x-openai|x-codex|x-oai)-.*|x-title|http-referer"
+        rb"|originator|version|(session|thread|conversation)[-_]id"
+    )
+    reply_headers = (
+        rb"x-ratelimit-.*|openai-(model|version|processing-ms)|x-codex-.*|x-reasoning-included|x-models-etag"
+    )
 
     def route(self, method: str, path: str) -> Endpoint | Free | None:
         path = after_v1(path)
@@ -37,4 +42,6 @@ class OpenAI(Protocol):
         return encode({"error": error_object(problem)})
 
     def error_event(self, problem: Problem, meter: Meter) -> bytes:
-        return b"event: error\ndata: %b\n\n" % self.error_body(problem)
+        """The official clients raise on `error`. Vercel's checks for the two fields that every Responses event has."""
+        event = {"type": "error", "sequence_number": meter.events, "error": error_object(problem)}
+        return b"event: error\ndata: %b\n\n" % encode(event)
