@@ -85,7 +85,7 @@ class Cluster:
         if self._keeper and self._keeper.poll() is None:
             return
         self._keeper = None
-        lock = files.open_private(self.home / "postgres_keeper.pid", os.O_RDWR)
+        lock = files.open_private(self.home / "keeper.pid", os.O_RDWR)
         try:
             if files.try_lock(lock):
                 command = [sys.executable, "-P", "-m", postgres_keeper.__name__, str(self.home), str(self._program)]
@@ -122,7 +122,7 @@ class Cluster:
 
     def _is_kept(self) -> bool:
         try:
-            with (self.home / "postgres_keeper.pid").open() as lock:
+            with (self.home / "keeper.pid").open() as lock:
                 return not files.try_lock(lock.fileno())
         except FileNotFoundError:
             return False
