@@ -3,23 +3,26 @@
 import gc
 import os
 import re
+import sys
 
 from django.core.wsgi import get_wsgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "governance.settings")
 django_application = get_wsgi_application()
 
-from governance.api.fast_path import FastPath  # noqa: E402
-from governance.api.threads import ThreadLane  # noqa: E402
+from governance.api import fast_path  # noqa: E402
+from governance.api.health import Health  # noqa: E402
+from governance.api.threads import ThreadLane, Threads  # noqa: E402
 from governance.gateway import routes  # noqa: E402
 from governance.gateway.app import Gateway  # noqa: E402
 from governance.ledger.engine.watcher import Watcher  # noqa: E402
 from governance.ledger.engine.writer import Writer  # noqa: E402
+from governance.offload import Offload  # noqa: E402
 from governance.transport import App, ClientLeft, Receive, Scope, Send  # noqa: E402
 
 MIB = 2**20
 SWITCHES = re.compile(r"(/api/v1)?/switches\b")
-FOR_AGENTS = re.compile(r"/healthz|/api/v1/runs/.*/checkpoint")
+SWITCH_THREADS_EVERY_S = 0.001  # The event loop waits this long for a busy thread, many times in one request.
 
 
 class Application:
@@ -27,7 +30,7 @@ class Application:
         if scope["type"] == "lifespan":
             return await self._live(receive, send)
         try:
-            if found := self.fast.match(scope):
+            if found := fast_path.match(scope):
                 return await self.fast.serve(*found, scope, receive, send)
             if route := routes.find(scope):
                 return await self.gateway.serve(route, scope, receive, send)
@@ -43,23 +46,25 @@ class Application:
         """Each kind of request has threads of its own, so a slow export never delays a kill."""
         if SWITCHES.match(path):
             return self.switches
-        return self.agents if FOR_AGENTS.match(path) else self.pages
+        return self.health if path == "/healthz" else self.pages
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
-        writer = Writer()
+        writer, offload = Writer(), Offload()
         watcher = self.watcher = Watcher(writer)
-        self.switches = ThreadLane(django_application, threads=2, deadline_s=30, body_limit=2 * MIB)
-        self.agents = ThreadLane(django_application, threads=3, deadline_s=2.7, body_limit=8 * MIB)
-        self.pages = ThreadLane(django_application, threads=6, deadline_s=120, body_limit=16 * MIB)
-        self.fast = FastPath(writer, watcher, self.agents)
+        self.switches = ThreadLane(django_application, writer, threads=2, deadline_s=30, body_limit=2 * MIB)
+        self.pages = ThreadLane(django_application, writer, threads=6, deadline_s=120, body_limit=16 * MIB)
+        self.health = Health(writer)
+        self.fast = fast_path.FastPath(writer, watcher, Threads(3, deadline_s=2.7), offload)
         self.gateway = Gateway(writer, watcher)
         gc.freeze()  # The collector need not walk Django again and again.
         gc.set_threshold(20_000, 20, 20)
+        sys.setswitchinterval(SWITCH_THREADS_EVERY_S)
         await send({"type": "lifespan.startup.complete"})
         await receive()
         await self.gateway.close()
         await writer.close()
+        offload.close()
         await send({"type": "lifespan.shutdown.complete"})
 
 

@@ -1,6 +1,6 @@
 """An agent's endpoint is one ledger command: a request becomes the command, and its result the reply.
 
-Each is an ordinary DRF handler. In the server, `fast_path` finds it and runs it without the middleware or a thread.
+`fast_path` runs it, with no middleware and no thread. Its DRF handler only gives it an address and a schema.
 """
 
 from collections.abc import Callable, Mapping
@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from django.utils.text import slugify
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from msgspec import Struct, json
+from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -16,7 +17,6 @@ from governance.api import access, fields, json_codec, problems
 from governance.ledger import ids
 from governance.ledger.access.callers import API_ROLES
 from governance.ledger.access.credentials import Bearer
-from governance.ledger.engine.batch import execute
 from governance.ledger.engine.command import Command
 from tenants.errors import Problem, invalid
 
@@ -30,7 +30,7 @@ class AgentRequest(Struct):
     bearer: Bearer
     path: dict[str, str]
     headers: Mapping[bytes, bytes]
-    values: dict[str, Any] = {}  # The validated body, or the query of a GET.
+    values: dict[str, Any] = {}  # The validated body, or the query of a GET. A reply sees no lists or objects.
 
     @property
     def idempotency_key(self) -> str | None:
@@ -48,8 +48,9 @@ class Reply(Struct):
     status: int
     body: dict[str, Any] | None
     headers: dict[str, str] = {}
-    # What is still to be read from the database for the body, outside the batch.
+    # What is still to be done in the database, outside the batch. It gives the rest of the body.
     complete: Callable[[], dict[str, Any]] | None = None
+    reads: str | None = None  # If `complete` only reads: what. Replies that read the same share one reading.
 
 
 class Action:
@@ -57,6 +58,8 @@ class Action:
     responses: ClassVar[dict[int, Any]]
     parameters: ClassVar[list[Any]] = []
     summary: ClassVar[str]
+    body_limit: ClassVar[int] = 2 * 2**20
+    for_live_runs: ClassVar[bool] = False  # A revoked credential's large body is then not read at all.
 
     def command(self, call: AgentRequest) -> Command[Any]:
         raise NotImplementedError
@@ -68,25 +71,23 @@ class Action:
         """For a protocol with errors of its own."""
         return None
 
-    def prepare(self, call: AgentRequest, body: bytes | None, query: Mapping[str, str]) -> Command[Any]:
-        """`body` is None for a GET."""
-        call.values = fields.read(self.request, query if body is None else json_codec.parse(body))
-        return self.command(call)
+    def check_size(self, body: bytes) -> None:
+        """Refuse, without reading it, a body that is under `body_limit` and still too large."""
+
+    def prepare(self, call: AgentRequest, given: bytes | Mapping[str, str]) -> tuple[AgentRequest, Command[Any]]:
+        """From a body, or from the query of a GET. For a large body this runs in another process."""
+        try:
+            call.values = fields.read(self.request, json_codec.parse(given) if isinstance(given, bytes) else given)
+            command = self.command(call)
+        except ValidationError as error:
+            raise problems.as_problem(error) or error from None
+        call.values = {name: value for name, value in call.values.items() if not isinstance(value, list | dict)}
+        return call, command
 
     def as_handler(self, method: str) -> Callable[..., Response]:
         @access.open_to(*API_ROLES)
         def handler(_view: object, request: Request, **path: str) -> Response:
-            headers = {name.lower().encode(): value.encode("latin-1") for name, value in request.headers.items()}
-            call, body = AgentRequest(access.bearer(request), path, headers), None if method == "GET" else request.body
-            try:
-                reply = self.reply(call, execute(self.prepare(call, body, request.query_params.dict())))
-            except Exception as error:
-                problem = problems.as_problem(error)
-                if not (problem and (own := self.failure(path, problem))):
-                    raise
-                reply = own
-            completed = {**(reply.body or {}), **reply.complete()} if reply.complete else reply.body
-            return Response(completed, reply.status, headers=reply.headers)
+            raise RuntimeError("Only `governance.asgi` serves an agent's endpoint. In a test, use `Api`.")
 
         handler.action = self  # type: ignore[attr-defined]
         takes = None if self.request is fields.Strict else self.request

@@ -1,82 +1,65 @@
-"""For load balancers and Prometheus."""
+"""`/healthz`: whether this node could write a reserve now. It has a share and a thread of its own."""
 
-from collections.abc import Iterator, Mapping
+import asyncio
+from typing import Any, ClassVar
 
-from django.db.models import Count, Sum
-from django.http import HttpResponse
-from drf_spectacular.utils import extend_schema
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
-from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
+from django.db import connection, transaction
 
-from flags.models import Switch
-from governance.api import access
-from governance.ledger.access.callers import KEY_ROLES
-from governance.ledger.models import Alert, RefusalTotal, Run, StopTotal
-from governance.ledger.reads import reports
-from tenants import clock, heartbeats
+from governance import transport
+from governance.api import json_codec, problems
+from governance.api.threads import Threads
+from governance.ledger.engine.command import Command
+from governance.ledger.engine.working_set import WorkingSet
+from governance.ledger.engine.writer import DEADLINE_S, Writer
+from tenants import heartbeats
 from tenants.errors import Problem
-from tenants.models import GLOBAL, Ceiling, Tenant
 
-TOP_TENANTS = 100  # A series for each of 10,000 tenants would swamp Prometheus.
+SHARE = ("health",)
+REUSE_S = 0.2  # It needs no key, so a flood of requests must not become a flood of commits.
+
+# A commit still succeeds on a full disk, in a log segment that is already there. These rows do not fit in the memory
+# allowed, so they go to a temporary file beside the tables.
+_WRITE_TO_DISK = """
+SET LOCAL work_mem = '64kB'; SET LOCAL temp_tablespaces = ''; SELECT count(*) FROM generate_series(1, 10000)
+"""
 
 
-@extend_schema(exclude=True)
-class HealthView(APIView):
-    """200 while this node can decide. A quiet supervisor or worker is shown, but is no reason to turn agents away."""
+class Probe(Command[None], kw_only=True):
+    """Goes a reserve's way: it takes the lock, and its commit waits for the disk and for a synchronous standby."""
 
-    authentication_classes = ()
-    permission_classes = ()
+    expendable: ClassVar[bool] = True
 
-    def get(self, request: Request) -> Response:
-        pulses = heartbeats.pulses()
+    def apply(self, working: WorkingSet) -> None:
+        return None
+
+
+class Health:
+    """A quiet supervisor or worker is shown, but is no reason to turn agents away."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._thread = writer, Threads(1, deadline_s=DEADLINE_S)
+        self._latest: asyncio.Task[dict[str, Any] | Problem] | None = None
+        self._stale_at = 0.0
+
+    async def __call__(self, scope: transport.Scope, receive: transport.Receive, send: transport.Send) -> None:
+        now = asyncio.get_running_loop().time()
+        if self._latest is None or (self._latest.done() and now >= self._stale_at):
+            self._latest, self._stale_at = asyncio.create_task(self._check()), now + REUSE_S
+        found = await asyncio.shield(self._latest)
+        if isinstance(found, Problem):
+            return await problems.send(send, found)
+        return await transport.respond(send, 200, json_codec.encode(found), b"application/json")
+
+    async def _check(self) -> dict[str, Any] | Problem:
+        try:
+            _, pulses = await asyncio.gather(self._writer.submit(Probe(), SHARE), self._thread.call(SHARE, _pulses))
+        except Problem as problem:
+            return problem
         status = "ok" if all(pulse.ok for pulse in pulses.values()) else "degraded"
-        return Response({"status": status, **{role: pulse._asdict() for role, pulse in pulses.items()}})
+        return {"status": status, **{role: pulse._asdict() for role, pulse in pulses.items()}}
 
 
-@extend_schema(exclude=True)
-class MetricsView(APIView):
-    @access.open_to(*KEY_ROLES)
-    def get(self, request: Request) -> HttpResponse:
-        if access.caller(request).tenant:
-            raise Problem("forbidden", "The metrics cover all tenants, so they need a key for all tenants.")
-        return HttpResponse(generate_latest(LedgerMetrics()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-class LedgerMetrics:
-    """Read from the database, so that any node gives the figures of the whole installation."""
-
-    def collect(self) -> Iterator[Metric]:
-        now = clock.now()
-        todays = reports.today_of([Ceiling.objects.get(), *Tenant.objects.all()], now)
-        overall = todays.pop(GLOBAL)
-        top = sorted(todays.items(), key=lambda item: item[1].spent_usd, reverse=True)[:TOP_TENANTS]
-        for name in ("spent_usd", "held_usd", "limit_usd"):
-            yield _gauge(f"global_{name}", "Today, over all tenants.", None, {"": getattr(overall, name)})
-            by_tenant = {slug: getattr(today, name) for slug, today in top}
-            yield _gauge(f"tenant_{name}", "Today, for the tenants that have spent most.", "tenant", by_tenant)
-
-        refusals = RefusalTotal.objects.filter(date=overall.date).values_list("reason").annotate(Sum("count"))
-        stops = StopTotal.objects.filter(date=overall.date).values_list("reason", "count")
-        states = ("running", "stopped", "resumable")
-        runs = dict(Run.objects.filter(state__in=states).values_list("state").annotate(Count("id")))
-        yield _gauge("refusals", "Today's refusals.", "reason", dict(refusals))
-        yield _gauge("stops", "Runs stopped today.", "reason", dict(stops))
-        yield _gauge("runs", "Runs that have not ended.", "state", {state: runs.get(state, 0) for state in states})
-        yield _gauge("switches_engaged", "Kill switches.", None, {"": Switch.objects.filter(engaged=True).count()})
-        yield _gauge("alerts_open", "Not acknowledged.", None, {"": Alert.objects.filter(acknowledged_at=None).count()})
-        yield _gauge(
-            "alerts_unrouted", "Waiting for a worker.", None, {"": Alert.objects.filter(routed_at=None).count()}
-        )
-        seen = {role: pulse.last_ran_at.timestamp() for role, pulse in heartbeats.pulses().items() if pulse.last_ran_at}
-        yield _gauge("last_ran_timestamp_seconds", "When each background role last ran.", "role", seen)
-
-
-def _gauge(name: str, text: str, label: str | None, values: Mapping[str, object]) -> Metric:
-    gauge = GaugeMetricFamily(f"spendbrake_{name}", text, labels=[label] if label else [])
-    for key, value in values.items():
-        if value is not None:
-            gauge.add_metric([key] if label else [], float(str(value)))
-    return gauge
+def _pulses() -> dict[str, heartbeats.Pulse]:
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(_WRITE_TO_DISK)
+        return heartbeats.pulses()

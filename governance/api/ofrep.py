@@ -61,10 +61,11 @@ class EvaluateAll(Action):
         return {name: context[name] for name in TARGETS if name in context}
 
     def command(self, call: AgentRequest) -> ReadFlags:
-        return ReadFlags(bearer=call.bearer, **fields.read(FlagsQuerySerializer, self.targets(call)))
+        call.values = fields.read(FlagsQuerySerializer, self.targets(call))
+        return ReadFlags(bearer=call.bearer, **call.values)
 
     def reply(self, call: AgentRequest, result: list[SwitchState]) -> Reply:
-        tenant, feature, model = (self.targets(call).get(name) for name in TARGETS)
+        tenant, feature, model = map(call.values.get, TARGETS)
         keys = ["paused", *keys_covering(tenant, feature, [model] if model else [])]
         keys += [switch_key(switch.scope, switch.name) for switch in result]
         return tagged(call, {"flags": [flag(key, result) for key in dict.fromkeys(keys)]})

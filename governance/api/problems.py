@@ -12,6 +12,7 @@ from rest_framework import exceptions
 
 from governance import transport
 from governance.api import json_codec
+from governance.database import outages
 from tenants.errors import Problem, internal, invalid, unavailable
 from tenants.fields import storable
 
@@ -42,7 +43,7 @@ def as_problem(error: Exception) -> Problem | None:
         case exceptions.MethodNotAllowed():
             return Problem("method_not_allowed", str(error.detail))
         case OperationalError() | InterfaceError():
-            return unavailable()
+            return unavailable(outages.cause(error))
     return None
 
 

@@ -14,7 +14,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from governance.api import access, fields, listing
+from governance.api import access, fields, json_codec, listing
 from governance.api.actions import IDEMPOTENCY_KEY, Action, AgentRequest, Reply
 from governance.ledger.access.callers import API_ROLES, KEY_ROLES
 from governance.ledger.commands.runs import ClaimRun, FinishRun, ReadRun, RunView, StartRun, StopRun
@@ -86,7 +86,7 @@ class RunAction(Action):
         if result.credential:
             body["credential"] = result.credential
         complete = None if result.fresh else functools.partial(stored_parts, result.run.id)
-        return Reply(next(iter(self.responses)), body, complete=complete)
+        return Reply(next(iter(self.responses)), body, complete=complete, reads=result.run.id)
 
 
 class StartSerializer(fields.Strict):
@@ -216,12 +216,30 @@ class SavedSerializer(fields.Strict):
     bytes = serializers.IntegerField()
 
 
+class CheckpointAction(Action):
+    summary = "Save a run's partial work"
+    request = CheckpointSerializer
+    responses = {200: SavedSerializer}
+    body_limit = 8 * checkpoints.MAX_BYTES  # Room for escapes and indentation.
+
+    def check_size(self, body: bytes) -> None:
+        if len(body) > checkpoints.MAX_BYTES:
+            checkpoints.check_size(json_codec.least_size(body) - len('{"data":}'), "at least ")
+
+    def command(self, call: AgentRequest) -> ReadRun:
+        call.values["data"] = checkpoints.encode(call.values["data"])
+        return ReadRun(bearer=call.bearer, run_id=call.path["id"])
+
+    def reply(self, call: AgentRequest, result: RunView) -> Reply:
+        def save() -> dict[str, Any]:
+            checkpoints.save(bearer=call.bearer, run=result.run, encoded=call.values["data"])
+            return {"bytes": len(call.values["data"])}
+
+        return Reply(200, {}, complete=save)
+
+
 class CheckpointView(APIView):
-    @extend_schema(summary="Save a run's partial work", request=CheckpointSerializer, responses=SavedSerializer)
-    @access.open_to(*API_ROLES)
-    def put(self, request: Request, id: str) -> Response:
-        data = fields.read(CheckpointSerializer, request.data)["data"]
-        return Response({"bytes": checkpoints.save(bearer=access.bearer(request), run_id=id, data=data)})
+    put = CheckpointAction().as_handler("PUT")
 
 
 class EventSerializer(fields.Strict):

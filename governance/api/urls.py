@@ -10,8 +10,8 @@ from governance.api import (
     decisions,
     features,
     flags,
-    health,
     keys,
+    metrics,
     ofrep,
     prices,
     problems,
@@ -88,7 +88,6 @@ urlpatterns: list[URLPattern] = [
     path("api/v1/audit", reports.AuditView.as_view()),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/docs", SpectacularSwaggerSplitView.as_view(url_name="schema")),
-    path("healthz", health.HealthView.as_view()),
-    path("metrics", health.MetricsView.as_view()),
+    path("metrics", metrics.MetricsView.as_view()),
     re_path(r"^(?:api|ofrep)/", no_such_endpoint),
 ]

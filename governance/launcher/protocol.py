@@ -5,6 +5,8 @@ from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+MAX_JOINED_BYTES = 64 * 1024  # Copying more costs more than the system call.
+
 
 class JoiningTransport:
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
@@ -12,7 +14,9 @@ class JoiningTransport:
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if self._head:
+        if len(data) > MAX_JOINED_BYTES:
+            self._flush()
+        elif self._head:
             data, self._head = self._head + data, b""
         elif data.startswith(b"HTTP/1.1 2"):
             self._head = data

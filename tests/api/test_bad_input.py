@@ -96,7 +96,7 @@ def test_bad_input_is_named_and_changes_nothing(admin, subtests):
     assert everything() == before
 
 
-def test_the_fast_lane_refuses_the_same_input_in_the_same_words(server, admin):
+def test_a_running_server_refuses_the_same_input_in_the_same_words(server, admin):
     admin.tenant()
     server.admin.post("/tenants", json={"slug": "acme", "daily_limit_usd": None})
     for method, path, body, _ in CASES:

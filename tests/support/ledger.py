@@ -5,12 +5,12 @@ import secrets
 from datetime import UTC, datetime
 
 import pytest
-from django.test import Client
 
 from governance.ledger.engine.batch import execute_all
 from governance.ledger.features import create_key
 from governance.ledger.integrity.verification import verify
 from governance.supervisor.passes import due_commands
+from tests.support.in_process import Client
 
 # Invented prices, in dollars per million tokens.
 PRICES = {

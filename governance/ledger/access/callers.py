@@ -71,9 +71,13 @@ class Identify(Command[Caller], kw_only=True):
     expendable: ClassVar[bool] = True
 
     roles: tuple[str, ...] = tuple(NAMES)
+    live: bool = False  # A run's credential that has been revoked is refused too.
 
     def apply(self, working: WorkingSet) -> Caller:
-        return identify(working, self.bearer, self.roles)
+        caller = identify(working, self.bearer, self.roles)
+        if self.live:
+            caller.require_live()
+        return caller
 
 
 def reach_run(working: WorkingSet, caller: Caller, run_id: str) -> RunState:

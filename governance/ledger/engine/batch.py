@@ -83,6 +83,11 @@ def _narrowed(statement: str, rows: list[Any]) -> list[Any]:
 def execute_all(commands: Sequence[Command[T]]) -> list[T | Problem]:
     """Run a batch on Django's connection, for code that has no event loop. It joins a transaction that is open."""
     batch = Batch(commands, Catalog())
+    run_on_djangos_connection(batch)
+    return batch.outcomes
+
+
+def run_on_djangos_connection(batch: Batch) -> None:
     with ledger_lock() if batch.writes else nullcontext():
         deciding = batch.decide()
         try:
@@ -92,7 +97,6 @@ def execute_all(commands: Sequence[Command[T]]) -> list[T | Problem]:
         except StopIteration:
             for name, argument in batch.stores():
                 _run(name, argument)
-    return batch.outcomes
 
 
 def execute(command: Command[T]) -> T:

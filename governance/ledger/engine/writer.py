@@ -1,17 +1,20 @@
-"""Group commit: one task per process takes every waiting command and commits them together."""
+"""Group commit: one task per process takes the waiting commands, a tenant at a time, and commits them together."""
 
 import asyncio
 import contextlib
 import logging
-from collections import deque
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
 import psycopg
 
+from governance.database import outages
+from governance.ledger.access.shares import Shares
 from governance.ledger.engine.batch import Batch
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.connection import LedgerConnection
 from governance.pricing.catalog import Catalog
+from governance.shares import SHED_PAUSE_S, FairQueue
 from tenants.errors import OVERLOADED, Problem, internal, unavailable
 
 T = TypeVar("T")
@@ -22,32 +25,38 @@ RECONNECT_S = 0.1
 MAX_BATCH = 64  # More saves nothing, and a kill waits behind a batch of each process.
 MAX_WAITING_EXPENDABLE = 1024  # Past this, reserves are shed and settles still get in.
 MAX_WAITING = 8192
-# Clients that retry at once would otherwise take all the processor for their own refusals.
-SHED_PAUSE_S = 1
 
 
 class Ticket(NamedTuple):
     command: Command[Any]
     answer: asyncio.Future[Any]
     deadline: asyncio.TimerHandle
+    share: Hashable
 
 
 class Writer:
-    def __init__(self) -> None:
-        self.waiting: deque[Ticket] = deque()
+    def __init__(
+        self, connect: Callable[[], Awaitable[LedgerConnection]] = LedgerConnection.open, deadline_s: float = DEADLINE_S
+    ) -> None:
+        self.shares = Shares()
+        self._waiting = FairQueue[Ticket]()
+        self._open, self._deadline_s = connect, deadline_s
         self._loop = asyncio.get_running_loop()
         self._catalog = Catalog()
         self._connection: LedgerConnection | None = None
         self._task: asyncio.Task[None] | None = None
-        self._away = False
+        self._trouble: str | None = None  # Why the database last failed, until it commits again.
 
-    def submit(self, command: Command[T]) -> asyncio.Future[T]:
-        """Resolves after the commit, or with a Problem. Cancelling it does not cancel the command."""
-        answer = self._loop.create_future()
-        if len(self.waiting) >= (MAX_WAITING_EXPENDABLE if command.expendable else MAX_WAITING):
-            self._loop.call_later(SHED_PAUSE_S, _give_up, command, answer, OVERLOADED)
-            return answer
-        self._enqueue(command, answer)
+    def submit(self, command: Command[T], share: Hashable = None) -> asyncio.Future[T]:
+        """Resolves after the commit, or with a Problem. Cancelling it does not cancel the command.
+
+        The share follows from the command's credential. Name it for work that is done on a tenant's behalf.
+        """
+        answer, share = self._loop.create_future(), share or self.shares.of_command(command)
+        if self._waiting.is_full_for(share, MAX_WAITING_EXPENDABLE if command.expendable else MAX_WAITING):
+            self._loop.call_later(SHED_PAUSE_S, self._give_up, command, answer, OVERLOADED)
+        else:
+            self._enqueue(command, answer, share)
         return answer
 
     def take_back(self, command: Command[Any]) -> None:
@@ -56,10 +65,11 @@ class Writer:
             command.in_doubt = command.abandoned = True
             nobody = self._loop.create_future()
             nobody.cancel()
-            self._enqueue(command, nobody)
+            self._enqueue(command, nobody, self.shares.of_command(command))
 
-    def _enqueue(self, command: Command[Any], answer: asyncio.Future[Any]) -> None:
-        self.waiting.append(Ticket(command, answer, self._loop.call_later(DEADLINE_S, _give_up, command, answer)))
+    def _enqueue(self, command: Command[Any], answer: asyncio.Future[Any], share: Hashable) -> None:
+        deadline = self._loop.call_later(self._deadline_s, self._give_up, command, answer)
+        self._waiting.add(share, Ticket(command, answer, deadline, share))
         if self._task is None:
             self._task = self._loop.create_task(self._drain())
 
@@ -71,38 +81,42 @@ class Writer:
 
     async def _drain(self) -> None:
         try:
-            under_load = len(self.waiting) > 1
-            while self.waiting:
-                await self._commit(self._take(MAX_BATCH), under_load=under_load)
+            under_load = len(self._waiting) > 1
+            while self._waiting:
+                await self._commit(self._waiting.take(MAX_BATCH), under_load=under_load)
                 under_load = True
         finally:
             self._task = None
 
-    def _take(self, most: int) -> list[Ticket]:
-        return [self.waiting.popleft() for _ in range(min(len(self.waiting), most))]
-
     async def _commit(self, tickets: list[Ticket], *, under_load: bool = False) -> None:
-        if self._connection is None and not await self._connect(tickets):
-            return
-        assert self._connection
+        try:
+            self._connection = self._connection or await self._open()
+        except psycopg.Error as error:
+            return await self._turn_away(tickets, error)
         try:
             # Under load another process has the lock, and what arrives during that wait can join this batch.
             locked = under_load and any(ticket.command.needs_lock for ticket in tickets)
             if locked:
                 await self._connection.lock()
-                tickets += self._take(MAX_BATCH - len(tickets))
+                tickets += self._waiting.take(MAX_BATCH - len(tickets))
             batch = Batch([ticket.command for ticket in tickets], self._catalog)
             await self._connection.run(batch, locked=locked)
         except Exception as error:
             lost = self._connection.lost
             await self._disconnect()
-            await (self._retry(tickets, error) if lost else self._isolate(tickets, error))
-            return
+            if lost:
+                return self._retry(tickets, error)
+            return await (self._turn_away if outages.known_cause(error) else self._isolate)(tickets, error)
+        if batch.writes:
+            self._trouble = None
         for ticket, outcome in zip(tickets, batch.outcomes, strict=True):
+            if bearer := ticket.command.bearer:
+                self.shares.learn(bearer, batch.working)
             self._answer(ticket, outcome)
+        return None
 
     def _answer(self, ticket: Ticket, outcome: object) -> None:
-        command, answer, deadline = ticket
+        command, answer, deadline, _ = ticket
         deadline.cancel()
         if isinstance(outcome, Problem):
             if not answer.done():
@@ -112,11 +126,11 @@ class Writer:
         else:
             self.take_back(command)
 
-    async def _retry(self, tickets: list[Ticket], error: Exception) -> None:
+    def _retry(self, tickets: list[Ticket], error: Exception) -> None:
         logger.warning("Lost the ledger's connection: %s", error)
-        for ticket in tickets:
+        for ticket in reversed(tickets):
             ticket.command.in_doubt = True
-        self.waiting.extendleft(reversed(tickets))
+            self._waiting.add(ticket.share, ticket, first=True)
 
     async def _isolate(self, tickets: list[Ticket], error: Exception) -> None:
         """The batch failed on its data, which must not cost the other commands their turn."""
@@ -125,34 +139,26 @@ class Writer:
                 await self._commit([ticket])
             return
         logger.error("%s failed", type(tickets[0].command).__name__, exc_info=error)
-        # A full disk or a standby is the database's trouble, not the command's.
-        outage = isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction)
-        self._answer(tickets[0], unavailable() if outage else internal())
+        self._answer(tickets[0], unavailable() if isinstance(error, psycopg.OperationalError) else internal())
 
-    async def _connect(self, tickets: list[Ticket]) -> bool:
-        try:
-            self._connection = await LedgerConnection.open()
-        except psycopg.Error as error:
-            if not self._away:
-                logger.warning("Cannot reach the database: %s", error)
-            self._away = True
-            # Everyone hears now. What must not be lost stays, for when the database is back.
-            everyone = [*tickets, *self.waiting]
-            for ticket in everyone:
-                _give_up(ticket.command, ticket.answer)
-            self.waiting = deque(t for t in everyone if t.command.in_doubt or not t.command.expendable)
-            await asyncio.sleep(RECONNECT_S)
-            return False
-        self._away = False
-        return True
+    async def _turn_away(self, tickets: list[Ticket], error: Exception) -> None:
+        """The database is in trouble. Everyone hears now, and what must not be lost stays for when it is back."""
+        if self._trouble != (cause := outages.cause(error)):
+            logger.warning("%s: %s", cause, error)
+        self._trouble = cause
+        for ticket in [*tickets, *self._waiting.take(len(self._waiting))]:
+            command = ticket.command
+            self._give_up(command, ticket.answer)
+            if command.needs_lock and (command.in_doubt or not command.expendable):
+                self._waiting.add(ticket.share, ticket)
+        await asyncio.sleep(RECONNECT_S)
+
+    def _give_up(self, command: Command[Any], answer: asyncio.Future[Any], cause: str | None = None) -> None:
+        command.abandoned = True
+        if not answer.done():
+            answer.set_exception(unavailable(cause or self._trouble or outages.NOT_ANSWERING))
 
     async def _disconnect(self) -> None:
         if self._connection:
             connection, self._connection = self._connection, None
             await connection.close()
-
-
-def _give_up(command: Command[Any], answer: asyncio.Future[Any], *cause: str) -> None:
-    command.abandoned = True
-    if not answer.done():
-        answer.set_exception(unavailable(*cause))

@@ -9,6 +9,7 @@ from governance.ledger import refusals
 from governance.ledger.access.credentials import Bearer
 from governance.ledger.commands.runs import ReadRun, wrong_state
 from governance.ledger.engine.batch import execute
+from governance.ledger.engine.rows import RunState
 from governance.ledger.models import Run
 from tenants.errors import Problem, invalid
 
@@ -23,25 +24,31 @@ ON CONFLICT (run_id) DO UPDATE SET data = excluded.data, saved_at = excluded.sav
 """
 
 
-def save(*, bearer: Bearer | None, run_id: str, data: Any) -> int:
-    """Returns the size in bytes. A revoked credential may still save, until its run is resumed or discarded."""
-    run = execute(ReadRun(bearer=bearer, run_id=run_id)).run
+def encode(data: Any) -> bytes:
     try:
         text = json.dumps(data, ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=float)
     except ValueError:
         raise invalid({"data": "A number is out of JSON's range."}) from None
     encoded = text.encode(errors="backslashreplace")
-    if len(encoded) > MAX_BYTES:
-        raise Problem(
-            "too_large", f"A checkpoint holds {MAX_BYTES:,} bytes; this is {len(encoded):,}. The last is kept."
-        )
-    generation = bearer.generation if bearer and bearer.run_id else run.generation
+    check_size(len(encoded))
+    return encoded
+
+
+def check_size(size: int, roughly: str = "") -> None:
+    if size > MAX_BYTES:
+        detail = f"A checkpoint holds {MAX_BYTES:,} bytes; this is {roughly}{size:,}. The last is kept."
+        raise Problem("too_large", detail)
+
+
+def save(*, bearer: Bearer, run: RunState, encoded: bytes) -> None:
+    """For a run that the bearer may reach. A revoked credential may still save, until there is a decision."""
+    generation = bearer.generation if bearer.run_id else run.generation
     with connection.cursor() as cursor:
-        cursor.execute(_SAVE, {"data": encoded, "run": run_id, "generation": generation})
+        cursor.execute(_SAVE, {"data": encoded, "run": run.id, "generation": generation})
         if cursor.rowcount:
-            return len(encoded)
-    run = execute(ReadRun(run_id=run_id)).run
-    raise refusals.revoked(run) if bearer and bearer.run_id else wrong_state(run, "running or stopped")
+            return
+    run = execute(ReadRun(run_id=run.id)).run
+    raise refusals.revoked(run) if bearer.run_id else wrong_state(run, "running or stopped")
 
 
 def with_metadata(run_id: str) -> tuple[bytes | None, dict[str, Any] | None]:
