@@ -37,8 +37,11 @@ SELECT json_build_object(
         ) AS price
     ),
     'tools', ARRAY(
-        SELECT json_build_array(tool, usd_per_call) FROM pricing_toolprice
-        WHERE tool = ANY(ARRAY(SELECT name FROM wanted WHERE kind = 't'))
+        SELECT json_build_array(name, usd_per_call)
+        FROM wanted, regexp_replace(lower(name COLLATE "C"), '^tool:', '') AS key, LATERAL (
+            SELECT usd_per_call FROM pricing_toolprice WHERE lower(tool) IN (key, 'tool:' || key)
+            ORDER BY tool = name DESC, usd_per_call DESC LIMIT 1
+        ) AS price WHERE kind = 't'
     ),
     'providers', ARRAY(
         SELECT to_json(provider) FROM pricing_provider AS provider

@@ -4,6 +4,7 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
+from django.db.models.functions import Lower
 
 from governance.pricing import provider_kinds
 from governance.pricing.names import MAX_NAME_LENGTH
@@ -65,6 +66,9 @@ class Price(models.Model):
 class ToolPrice(models.Model):
     tool = models.CharField(max_length=MAX_NAME_LENGTH, unique=True, db_collation="C")
     usd_per_call = MoneyField()
+
+    class Meta:
+        indexes = [models.Index(Lower("tool"), name="tool_any_case")]
 
 
 class Provider(models.Model):

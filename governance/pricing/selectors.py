@@ -1,14 +1,17 @@
 """Reading prices, outside the ledger's writer."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
 from django.db import connection
 from django.db.models import BooleanField, OuterRef, Q, QuerySet, Subquery
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import Lower
 
 from governance.pricing.catalog import LOAD_SQL, Catalog
-from governance.pricing.models import Price
+from governance.pricing.models import Price, Provider, ToolPrice
+from governance.pricing.provider_kinds import SELF_HOSTED
 from governance.pricing.rates import Rates
 from tenants import clock
 from tenants.fields import storable
@@ -35,6 +38,40 @@ def find_rates(model: str, provider: str | None = None) -> Rates | None:
     while keys := catalog.missing(model=model, provider=provider):
         load(catalog, keys)
     return catalog.rates(model, provider, clock.now())
+
+
+def pricing_rows(calls: Sequence[tuple[str, str, datetime]]) -> list[Price | None]:
+    """The row that would price each (model, provider, moment), in a few queries however many there are."""
+    catalog = Catalog()
+    while keys := {key for model, provider, _ in calls for key in catalog.missing(model=model, provider=provider)}:
+        load(catalog, list(keys))
+    ids = [(rates := catalog.rates(*call)) and rates.id for call in calls]
+    rows = Price.objects.in_bulk(set(filter(None, ids)))
+    return [rows.get(row_id) for row_id in ids]
+
+
+def known_providers() -> set[str]:
+    """The gateway's providers and their kinds, and those that have bundled prices."""
+    bundled = Price.objects.filter(source=Price.Source.BUNDLED).values_list("provider", flat=True).distinct()
+    return {*bundled, *Provider.objects.values_list("slug", flat=True), *SELF_HOSTED}
+
+
+def scheduled_after(price: Price) -> QuerySet[Price]:
+    """The operator's rows for the same model and provider that will take this one's place."""
+    own = Price.objects.filter(source=Price.Source.OPERATOR, provider=price.provider, model=price.model)
+    return own.filter(effective_from__gt=max(price.effective_from, clock.now())).order_by("effective_from")
+
+
+def tool_key(tool: str) -> str:
+    """Names with the same key are one tool. Reports write a tool as tool:NAME, so people type that too."""
+    return tool.encode(errors="replace").lower().decode().removeprefix("tool:")
+
+
+def tool_price(tool: str) -> ToolPrice | None:
+    """The row that prices this tool, as `catalog.LOAD_SQL` chooses it."""
+    key = tool_key(storable(tool))
+    alike = ToolPrice.objects.alias(key=Lower("tool")).filter(key__in=(key, f"tool:{key}"))
+    return max(alike, key=lambda row: (row.tool == tool, row.usd_per_call), default=None)
 
 
 def load(catalog: Catalog, keys: list[str]) -> None:

@@ -1,12 +1,14 @@
 """Changes to prices and tool prices. Each takes the ledger lock, so it falls between two decisions."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
 
+from governance.pricing import selectors
 from governance.pricing.models import Price, ToolPrice
 from governance.pricing.selectors import in_force
 from governance.pricing.storage import insert_prices
@@ -31,10 +33,13 @@ def implausibly_high(usd_per_mtok: Decimal | None) -> bool:
 
 
 def add_price(*, actor: str, values: Values) -> Price:
-    """A new row, from now or from a future `effective_from`."""
+    """A new row, from now or from a future `effective_from`. The model keeps each rate that is left out."""
     with ledger_lock() as now:
-        price = _new_price(values, now)
-        _entry(actor, _overriding(price, now), price, now).save()
+        [made] = _new_prices([values], now)
+        if isinstance(made, Problem):
+            raise made
+        old, price = made
+        _entry(actor, old, price, now).save()
         price.save()
     return price
 
@@ -46,9 +51,7 @@ def revise_price(*, actor: str, price_id: int, values: Values) -> Price:
         scheduled = old.effective_from > now
         if not scheduled:
             old = _overriding(old, now) or old
-        price = Price(**audit.snapshot(old, RATE_FIELDS), effective_from=max(old.effective_from, now))
-        # Exact tier and off-peak rates belong to the old rates. The multipliers, and rates with no column, carry over.
-        price.details = {name: old.details[name] for name in old.details.keys() & {"bands", "usd_per_request"}}
+        price = _successor(old, max(old.effective_from, now))
         assign_price(price, values, now)
         if moved := [name for name in ("model", "provider") if getattr(price, name) != getattr(old, name)]:
             raise invalid(dict.fromkeys(moved, "This cannot be changed. Add a new price instead."))
@@ -82,12 +85,11 @@ def plan_prices(*, actor: str, rows: Sequence[Values], now: datetime | None = No
     stored |= {(old.provider, old.model, old.effective_from): old for old in scheduled}
     seen = set()
     plans: list[Planned | Problem] = []
-    for values in rows:
-        try:
-            price = _new_price(values, now)
-        except Problem as problem:
-            plans.append(problem)
+    for made in _new_prices(rows, now):
+        if isinstance(made, Problem):
+            plans.append(made)
             continue
+        replaced, price = made
         key = (price.provider, price.model, price.effective_from)
         old = stored.get(key)
         if key in seen:
@@ -95,7 +97,7 @@ def plan_prices(*, actor: str, rows: Sequence[Values], now: datetime | None = No
         elif old and audit.snapshot(old, RATE_FIELDS) == audit.snapshot(price, RATE_FIELDS):
             plans.append((old, None))
         else:
-            plans.append((price, _entry(actor, old, price, now)))
+            plans.append((price, _entry(actor, replaced, price, now)))
         seen.add(key)
     return plans
 
@@ -126,10 +128,11 @@ def set_tool_price(*, actor: str, tool: str, usd_per_call: Decimal) -> ToolPrice
     price = ToolPrice()
     assign_scalars(price, {"tool": tool, "usd_per_call": usd_per_call}, ("tool", "usd_per_call"))
     with ledger_lock():
-        old = ToolPrice.objects.filter(tool=price.tool).first()
+        old = selectors.tool_price(price.tool)
         if old and old.usd_per_call == price.usd_per_call:
             return old
-        price.pk = old.pk if old else None
+        if old:
+            price.pk, price.tool = old.pk, old.tool
         price.save()
         before, after = {"usd_per_call": old.usd_per_call} if old else None, {"usd_per_call": price.usd_per_call}
         audit.record(actor=actor, action="tool_price.set", target=price.tool, before=before, after=after)
@@ -145,11 +148,58 @@ def delete_tool_price(*, actor: str, tool: str) -> None:
         audit.record(actor=actor, action="tool_price.delete", target=tool, before={"usd_per_call": price.usd_per_call})
 
 
-def _new_price(values: Values, now: datetime) -> Price:
-    price = Price(effective_from=now, source=Price.Source.OPERATOR.value)
-    assign_price(price, values, now)
-    require(vars(price), "model", "input_per_mtok", "output_per_mtok")
+def _new_prices(rows: Sequence[Values], now: datetime) -> list[tuple[Price | None, Price] | Problem]:
+    """For each, the row that would price the model without it, and the new row, which starts from that one."""
+    known = selectors.known_providers()
+    look_alikes = {_letters(name): name for name in known}
+    named = [_attempt(_named, values, now, known, look_alikes) for values in rows]
+    valid = [price for price in named if isinstance(price, Price)]
+    olds = iter(selectors.pricing_rows([(price.model, price.provider, price.effective_from) for price in valid]))
+    earlier: dict[str, Price] = {}
+    made: list[tuple[Price | None, Price] | Problem] = []
+    for values, price in zip(rows, named, strict=True):
+        if isinstance(price, Price):
+            start, old = price.effective_from, next(olds)
+            # A row higher up in the same import may be in force by then.
+            if (above := earlier.get(str(price))) and (old or above).effective_from <= above.effective_from < start:
+                old = above
+            price = _attempt(_filled_in, _successor(old, start) if old else price, values, now)
+        if isinstance(price, Price):
+            earlier[str(price)] = price
+        made.append(price if isinstance(price, Problem) else (old, price))
+    return made
+
+
+def _attempt(make: Callable[..., Price], *arguments: Any) -> Price | Problem:
+    try:
+        return make(*arguments)
+    except Problem as problem:
+        return problem
+
+
+def _named(values: Values, now: datetime, known: set[str], look_alikes: Mapping[str, str]) -> Price:
+    """With only its model, provider and start."""
+    price = Price(effective_from=now)
+    assign_price(price, {name: values[name] for name in values.keys() & {"model", "provider", "effective_from"}}, now)
+    if price.provider not in known and (meant := look_alikes.get(_letters(price.provider))):
+        raise invalid({"provider": f"There is no provider named {price.provider!r}. Did you mean {meant}?"})
     return price
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)
+
+
+def _filled_in(price: Price, values: Values, now: datetime) -> Price:
+    assign_price(price, {"provider": "", **values}, now)
+    require(values, "model", "input_per_mtok", "output_per_mtok")
+    return price
+
+
+def _successor(old: Price, start: datetime) -> Price:
+    # Exact tier and off-peak rates belong to the old rates. The multipliers, and rates with no column, carry over.
+    details = {name: old.details[name] for name in old.details.keys() & {"bands", "usd_per_request"}}
+    return Price(**audit.snapshot(old, RATE_FIELDS), effective_from=start, details=details)
 
 
 def _overriding(price: Price, now: datetime) -> Price | None:

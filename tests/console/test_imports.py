@@ -1,26 +1,14 @@
 from decimal import Decimal
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 
 from governance.console.imports import cells
 from governance.pricing.models import Price
 from tenants.models import AuditEntry, Tenant
-from tests.console.pages import text_of
+from tests.console.pages import confirm, text_of, upload
 
-TENANTS, PRICES = "/tenants/-/import", "/prices/import"
+PRICES = "/prices/import"
 CLEAN = "slug,name,daily_limit_usd,timezone\nacme,Café Ltd,1200.50,Europe/Paris\nlabs,,none,UTC\n"
-
-
-def upload(client, content, path=TENANTS):
-    return client.post(
-        path, {"file": SimpleUploadedFile("a.csv", content.encode() if isinstance(content, str) else content)}
-    )
-
-
-def confirm(client, shown):
-    fields = {"data": shown.context["data"], "previewed": shown.context["preview"].digest}
-    return client.post(shown.request["PATH_INFO"], fields, follow=True)
 
 
 @pytest.mark.parametrize(

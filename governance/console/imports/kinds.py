@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 from governance.console.forms import parse_percents
 from governance.console.imports import cells
 from governance.console.prices.forms import parse_tiers
+from governance.console.prices.plausibility import STARTS_NOW, Doubts, scheduled_notice
+from governance.pricing import selectors
 from governance.pricing import services as pricing
-from tenants import imports
+from governance.pricing.models import Price
+from tenants import clock, imports
 from tenants.errors import Problem
 from tenants.fields import zone_names
 from tenants.models import AuditEntry
@@ -27,6 +30,8 @@ class Kind(NamedTuple):
     aliases: Mapping[str, str]
     unlimited: Sequence[str]  # The columns that may say "none".
     plan: Callable[[str, list[Values]], tuple[Outcomes, Callable[[], None]]]  # Also returns how to save it.
+    # Makes the function that says what to check about a row, given its values and what would be saved.
+    reviewer: Callable[[], Callable[[Values, Any], list[str]]] = lambda: lambda values, row: []
 
 
 @functools.cache
@@ -51,6 +56,21 @@ def _plan_prices(actor: str, rows: list[Values]) -> tuple[Outcomes, Callable[[],
                 raise outcome
 
     return pricing.plan_prices(actor=actor, rows=rows), save
+
+
+def _price_reviewer() -> Callable[[Values, Price], list[str]]:
+    doubts, now = Doubts(), clock.now()
+    scheduled = {str(row): row for row in selectors.scheduled_prices().filter(source=Price.Source.OPERATOR).reverse()}
+
+    def review(values: Values, price: Price) -> list[str]:
+        notes = list(doubts.about(values).values())
+        if "effective_from" in values and price.effective_from <= now:
+            notes.append(STARTS_NOW)
+        if (later := scheduled.get(str(price))) and later.effective_from > price.effective_from:
+            notes.append(f"{scheduled_notice(later)} You can cancel it under Future prices.")
+        return notes
+
+    return review
 
 
 TENANTS = Kind(
@@ -82,6 +102,7 @@ PRICES = Kind(
         "tier_multipliers": parse_tiers,
     },
     aliases={name.removesuffix("_per_mtok"): name for name in pricing.PRICE_FIELDS},
-    unlimited=[],
+    unlimited=[name for name in pricing.RATE_FIELDS if name not in ("model", "provider")],
     plan=_plan_prices,
+    reviewer=_price_reviewer,
 )

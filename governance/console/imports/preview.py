@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from governance.console.changes import Change, changes
 from governance.console.imports import cells, sheets
 from governance.console.imports.kinds import NO_LIMIT, Kind, Values
-from governance.console.prices.plausibility import doubts
 from governance.console.templatetags.console import moment_text
 from tenants.errors import Problem
 
@@ -45,18 +44,20 @@ def preview(*, actor: str, kind: Kind, data: bytes) -> Preview:
     parsers, lines, readable = _parsers(kind, sheet), [], []
     for row in sheet.rows:
         values, errors = _parse(kind, row, parsers)
+        name = "/".join(row.cells[column] for column in ("provider", kind.key) if column in row.cells)
         if row is sheet.rows[-1] and row.cells.get(kind.key, "").casefold() in TOTALS:
             errors = [f"This looks like a row of totals. Delete it, or move it up if it really is a {kind.noun}."]
-        lines.append(Line(row.line, row.cells.get(kind.key, ""), notes=errors))
+        lines.append(Line(row.line, name, notes=errors))
         if not errors:
             readable.append((lines[-1], values))
     outcomes, save = kind.plan(actor, [values for _, values in readable])
+    review = kind.reviewer()
     for (line, values), outcome in zip(readable, outcomes, strict=True):
         if isinstance(outcome, Problem):
             lacks_limit = "daily_limit_usd" in outcome.extra.get("errors", ()) and "daily_limit_usd" not in values
             line.notes = [NEEDS_LIMIT if lacks_limit else outcome.detail]
         elif entry := outcome[1]:
-            line.outcome, line.notes = "changed" if entry.before else "new", list(doubts(values).values())
+            line.outcome, line.notes = "changed" if entry.before else "new", review(values, outcome[0])
             line.changes = [change for change in changes(entry.before, entry.after) if _telling(change, values, kind)]
             if (start := getattr(outcome[0], "effective_from", entry.at)) > entry.at:
                 line.changes.append(Change("effective_from", None, moment_text(start)))
@@ -89,4 +90,6 @@ def _parse(kind: Kind, row: sheets.Row, parsers: Mapping[str, Callable[[str], ob
 
 def _telling(change: Change, values: Values, kind: Kind) -> bool:
     """Not a default, nor the row's own name, nor a start that is simply now."""
-    return change.field not in (kind.key, "effective_from") and (change.field in values or change.before is not None)
+    return change.field not in (kind.key, "provider", "effective_from") and (
+        change.field in values or change.before is not None
+    )

@@ -1,10 +1,14 @@
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 
 from governance.console.forms import Dollars, Search, VersionedForm, moment_field
-from governance.console.prices.plausibility import doubts
+from governance.console.lists import Offering
+from governance.console.prices.plausibility import Doubts, scheduled_notice
+from governance.pricing import selectors
+from governance.pricing.models import Price
 
 RATE_LABELS = {
     "input": "Input",
@@ -44,7 +48,7 @@ class RatesForm(forms.Form):
     usd_per_search = Dollars(label="Each web search", required=False)
     usd_per_file_search = Dollars(label="Each file search", required=False)
     context_window = forms.IntegerField(label="Context window, in tokens", required=False)
-    meant = forms.BooleanField(label="Yes, these rates are meant", required=False)
+    meant = forms.BooleanField(label="Yes, this is meant", required=False)
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -54,7 +58,9 @@ class RatesForm(forms.Form):
             self.fields[f"long_{name}_per_mtok"] = Dollars(label=f"Long {label.lower()}", required=False)
 
     def clean(self) -> dict[str, Any]:
-        questions = doubts({name: rate for name, rate in self.cleaned_data.items() if name in self.changed_data})
+        questions = Doubts().about(
+            {name: v for name, v in self.cleaned_data.items() if name in (*self.changed_data, "model")}
+        )
         self.in_doubt = bool(questions)
         if not self.cleaned_data.pop("meant"):
             for name, question in questions.items():
@@ -64,11 +70,25 @@ class RatesForm(forms.Form):
 
 class NewPriceForm(RatesForm):
     model = forms.CharField(max_length=200, help_text="As agents name it.")
-    provider = forms.CharField(label="Provider (optional)", max_length=64, required=False, help_text="Empty means any.")
+    provider = forms.CharField(
+        label="Provider (optional)",
+        max_length=64,
+        required=False,
+        help_text="Empty means any.",
+        widget=Offering(lambda: sorted(selectors.known_providers())),
+    )
 
 
 class RevisePriceForm(RatesForm, VersionedForm):
     pass
+
+
+def offer_to_cancel(form: forms.BaseForm, scheduled: Sequence[Price]) -> None:
+    if scheduled:
+        notices = " ".join(map(scheduled_notice, scheduled))
+        form.fields["cancel"] = forms.BooleanField(
+            label="Also cancel what is scheduled", required=False, help_text=notices
+        )
 
 
 class SearchForm(forms.Form):
@@ -76,7 +96,7 @@ class SearchForm(forms.Form):
 
 
 class NewToolForm(forms.Form):
-    tool = forms.CharField(max_length=200)
+    tool = forms.CharField(max_length=200, help_text="As agents name it, in any letter case.")
     usd_per_call = Dollars(label="Price of a call")
 
 

@@ -1,6 +1,6 @@
 """Reading prices."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Q
 from django.http import HttpResponse
@@ -9,10 +9,9 @@ from django.shortcuts import render
 from governance.console.access import Request, allow
 from governance.console.paging import by_position
 from governance.console.prices.forms import RATE_LABELS, SearchForm
+from governance.console.prices.plausibility import Doubts, scheduled_notice, used_lately
 from governance.ledger.models import UnpricedModel
-from governance.ledger.reads.reports import usage_rows
 from governance.pricing import selectors, services
-from governance.pricing.catalog import Catalog
 from governance.pricing.models import Price
 from tenants import clock
 
@@ -27,7 +26,7 @@ def index(request: Request) -> HttpResponse:
     form = SearchForm(request.GET)
     prices = selectors.current_prices(form.cleaned_data["q"] if form.is_valid() else "").defer("details")
     # Of well over a thousand rows, those that matter come first.
-    lately = usage_rows(first=clock.now().date() - timedelta(days=30), last=None, by_tenant=False)
+    lately = used_lately()
     used = Q(model__in=lately.values("model"), provider__in=lately.values("provider"))
     prices = prices.annotate(used=used, common=Q(provider__in=COMMON_PROVIDERS))
     prices = prices.order_by("-source", "-used", "-common", "-from_maker", "model", "provider")
@@ -57,6 +56,9 @@ def detail(request: Request, price_id: int) -> HttpResponse:
         "aliases": [name for name in price.names if name != price.model],
         "history": [(row, _standing(row, live, now)) for row in history],
     }
+    if context["standing"] != "Ended":
+        context["scheduled"] = [(row, scheduled_notice(row)) for row in selectors.scheduled_after(price)]
+        context["doubts"] = Doubts().about_names(price.provider, price.model).values()
     return render(request, "console/prices/detail.html", context)
 
 
@@ -72,6 +74,6 @@ def _standing(price: Price, live: list[Price], now: datetime) -> str:
 def _still_unpriced() -> list[UnpricedModel]:
     """The models that agents asked for most lately, less those that have been given a price since."""
     asked = list(UnpricedModel.objects.order_by("-asked_at")[:UNPRICED_CHECKED])
-    catalog, now = Catalog(), clock.now()
-    selectors.load(catalog, sorted({key for row in asked for key in catalog.missing(model=row.model)}))
-    return [row for row in asked if catalog.rates(row.model, None, now) is None][:UNPRICED_SHOWN]
+    now = clock.now()
+    prices = selectors.pricing_rows([(row.model, "", now) for row in asked])
+    return [row for row, price in zip(asked, prices, strict=True) if price is None][:UNPRICED_SHOWN]
