@@ -9,7 +9,7 @@ from urllib.parse import parse_qs
 
 import msgspec
 
-from governance.demo.provider import anthropic_api, openai_api, responses_api
+from governance.demo.provider import openai_api, paths
 from governance.demo.provider.log import MAX_CALLS, Log, LoggedCall
 from governance.demo.provider.prompt import Memory
 from governance.demo.provider.reply import ERROR_MESSAGE, Refusal, Reply, new_id
@@ -19,14 +19,6 @@ Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
-MODELS = ("gpt-6.3-astra", "gpt-6-luna", "claude-sonnet-5-6", "claude-haiku-5-5")
-PAID = {
-    "/v1/chat/completions": openai_api.chat,
-    "/v1/embeddings": openai_api.embeddings,
-    "/v1/responses": responses_api.respond,
-    "/v1/messages": anthropic_api.message,
-}
-FREE = {"/v1/responses/input_tokens": responses_api.input_tokens, "/v1/messages/count_tokens": anthropic_api.count}
 UNSCRIPTED = Script()
 # What reading a request of the wrong shape raises.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -55,7 +47,8 @@ class Provider:
             more = message.get("more_body", False)
         call = LoggedCall(scope, b"".join(parts))
         if scope["path"] in ("/_control", "/_calls"):
-            await _send_json(send, *self._administer(call), UNSCRIPTED)
+            status, answer = self._administer(call)
+            await _send_json(send, status, Reply(answer), UNSCRIPTED)
             return
         log = self._log
         log.begin(call)
@@ -85,14 +78,14 @@ class Provider:
         try:
             if given := headers.get(b"x-simulate"):
                 script = msgspec.json.decode(given, type=Script)
-            handler = (PAID.get(path) or FREE.get(path)) if call.scope["method"] == "POST" else None
-            request = msgspec.json.decode(call.body, type=Json) if handler else {}
-            if not given and path in PAID:
+            route = paths.find(call.scope["method"], path)
+            request = msgspec.json.decode(call.body or b"{}", type=Json) | route.fields
+            if route.paid and not given:
                 marked = marked_script(request) if MARKER.encode() in call.body else None
                 script = marked or (self._queue.popleft() if self._queue else self._default)
             if script.status != 200:
                 raise Refusal(script.status, ERROR_MESSAGE)
-            reply = handler(request, script, self._memory) if handler else _models(path)
+            reply = route.handler(request, script, self._memory)
         except Refusal as refusal:
             status, message = refusal.status, str(refusal)
         except MALFORMED as error:
@@ -101,22 +94,7 @@ class Provider:
             if not request.get("stream"):
                 reply.events = None
             return script, reply, 200
-        protocol = anthropic_api if path.startswith("/v1/messages") or b"anthropic-version" in headers else openai_api
-        return script, Reply(protocol.error(status, message)), status
-
-
-def _models(path: str) -> Reply:
-    """Each entry has the fields of both protocols."""
-    common = {"object": "model", "created": 0, "owned_by": "simulation", "type": "model", "lifecycle": "active"}
-    models = [{"id": name, "display_name": name, "created_at": "1970-01-01T00:00:00Z", **common} for name in MODELS]
-    if path == "/v1/models":
-        return Reply(
-            {"object": "list", "data": models, "has_more": False, "first_id": MODELS[0], "last_id": MODELS[-1]}
-        )
-    for model in models:
-        if path == f"/v1/models/{model['id']}":
-            return Reply(model)
-    raise Refusal(404, f"Nothing is served at {path}.")
+        return script, paths.error(path, headers, status, message), status
 
 
 async def _unless_peer_leaves(playing: Coroutine[Any, Any, None], receive: Receive) -> bool:
@@ -141,9 +119,9 @@ async def _play(call: LoggedCall, script: Script, reply: Reply, status: int, sen
         await asyncio.sleep(script.delay_s)
     call.status = status
     if reply.events is None:
-        await _send_json(send, status, reply.body, script)
+        await _send_json(send, status, reply, script)
         return
-    await send(_start(status, script, (b"content-type", b"text/event-stream; charset=utf-8")))
+    await send(_start(status, {"content-type": reply.stream_type}, script))
     breaks = [after for after in (script.error_after, script.drop_after, script.hang_after) if after is not None]
     events = reply.events()
     if breaks:
@@ -160,16 +138,16 @@ async def _play(call: LoggedCall, script: Script, reply: Reply, status: int, sen
         await send({"type": "http.response.body"})
 
 
-async def _send_json(send: Send, status: int, content: Json, script: Script) -> None:
-    body, whole = msgspec.json.encode(content), script.drop_after is None
-    await send(_start(status, script, (b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))))
+async def _send_json(send: Send, status: int, reply: Reply, script: Script) -> None:
+    body, whole = msgspec.json.encode(reply.body), script.drop_after is None
+    headers = {"content-type": "application/json", "content-length": str(len(body)), **reply.headers}
+    await send(_start(status, headers, script))
     await send(
         {"type": "http.response.body", "body": body if whole else body[: len(body) // 2], "more_body": not whole}
     )
 
 
-def _start(status: int, script: Script, *headers: tuple[bytes, bytes]) -> Message:
-    request_id = new_id("req_").encode()
-    scripted = {name.lower().encode(): value.encode() for name, value in script.headers.items()}
-    merged = {**dict(headers), b"x-request-id": request_id, b"request-id": request_id, **scripted}
+def _start(status: int, headers: dict[str, str], script: Script) -> Message:
+    ids = dict.fromkeys(("x-request-id", "request-id", "x-amzn-requestid"), new_id("req_"))
+    merged = {name.lower().encode(): value.encode() for name, value in (headers | ids | script.headers).items()}
     return {"type": "http.response.start", "status": status, "headers": list(merged.items())}

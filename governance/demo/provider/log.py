@@ -54,6 +54,7 @@ def _shown(call: LoggedCall) -> Json:
     return {
         "method": call.scope["method"],
         "path": call.scope["path"],
+        "raw_path": call.scope["raw_path"].decode("latin-1"),
         "query": call.scope["query_string"].decode("latin-1"),
         "headers": {name.decode(): value.decode("latin-1") for name, value in call.scope["headers"]},
         "body": body,

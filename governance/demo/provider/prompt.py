@@ -10,7 +10,9 @@ from governance.demo.provider.script import Json
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 800  # Also a file's, or a sound's.
 ATTACHMENTS = ("image", "image_url", "input_image", "document", "file", "input_file", "input_audio")
-UNCOUNTED = frozenset({"role", "type", "cache_control"})
+UNCOUNTED = frozenset({"role", "type", "cache_control", "cachePoint", "thoughtSignature"})
+# Gemini and Bedrock have no `type`. One of these fields holds an attachment.
+ATTACHED = frozenset({"inlineData", "inline_data", "fileData", "file_data", "bytes", "s3Location"})
 MAX_REMEMBERED = 50_000
 
 
@@ -22,7 +24,7 @@ def _size(value: Any) -> int:
     if isinstance(value, str):
         return len(value) if value.isascii() else len(value.encode())
     if isinstance(value, dict):
-        if value.get("type") in ATTACHMENTS:
+        if value.get("type") in ATTACHMENTS or not ATTACHED.isdisjoint(value):
             return IMAGE_TOKENS * BYTES_PER_TOKEN
         return sum(_size(item) for name, item in value.items() if name not in UNCOUNTED)
     if isinstance(value, list):

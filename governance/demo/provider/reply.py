@@ -37,6 +37,8 @@ class Reply(msgspec.Struct):
     usage: Json | None = None
     events: Callable[[], Iterable[bytes]] | None = None
     failure: Callable[[int], bytes] | None = None  # The event that ends a stream in error after that many others.
+    stream_type: str = "text/event-stream; charset=utf-8"
+    headers: dict[str, str] = {}
 
 
 def generate(script: Script, *, cap: int | None, thinks: bool) -> Output:

@@ -44,7 +44,7 @@ def marker(**script: Any) -> str:
 
 
 def marked_script(request: Json) -> Script | None:
-    conversation = request.get("messages") or request.get("input") or []
+    conversation = request.get("messages") or request.get("input") or request.get("contents") or []
     for message in reversed(conversation if isinstance(conversation, list) else [conversation]):
         if text := _user_text(message):
             _, found, rest = text.rpartition(MARKER + "{")
@@ -53,7 +53,8 @@ def marked_script(request: Json) -> Script | None:
 
 
 def _user_text(message: object) -> str:
-    content = message.get("content") if isinstance(message, dict) and message.get("role") == "user" else message
+    from_user = isinstance(message, dict) and message.get("role", "user") == "user"
+    content = message.get("content", message.get("parts")) if isinstance(message, dict) and from_user else message
     if isinstance(content, list):
         return " ".join(part.get("text", "") for part in content if isinstance(part, dict))
     return content if isinstance(content, str) else ""
