@@ -13,7 +13,7 @@ CREATE := PYTHON=$(PYTHON) $(NEED) venv && $(PYTHON) -m venv .venv
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 endif
 
-.PHONY: run demo test lint packaging bench faults constraints
+.PHONY: run demo test lint packaging agents bench faults constraints
 
 run: .venv/.run
 	@[ -n "$$DATABASE_URL" ] || $(NEED) postgresql
@@ -39,6 +39,11 @@ packaging: .venv/.dev
 	@$(NEED) postgresql
 	$(BIN)/pytest tests/packaging/test_*.py $(ARGS)
 
+# Real coding agents and JavaScript clients, with no network but loopback. Needs Linux.
+agents: .venv/.dev .venv/agents/package.json
+	@$(NEED) postgresql ip
+	sh tests/agents/run $(ARGS)
+
 bench: .venv/.dev
 	@$(NEED) postgresql wrk
 	$(BIN)/python -m tests.benchmarks $(ARGS)
@@ -51,6 +56,11 @@ faults: .venv/.dev
 constraints:
 	uv pip compile pyproject.toml $(SDK) --extra dev --python-version 3.11 --upgrade --quiet \
 		--no-annotate --no-header --output-file constraints.txt
+
+.venv/agents/package.json: tests/agents/package.json | $(BIN)/python
+	@$(NEED) node npm
+	@mkdir -p $(@D) && cp $< $@
+	npm install --prefix $(@D) --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel error || { rm $@; exit 1; }
 
 $(BIN)/python:
 	$(CREATE)

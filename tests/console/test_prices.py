@@ -9,7 +9,7 @@ from governance.pricing.services import RATE_FIELDS
 from tenants.audit import snapshot
 from tenants.money import plain
 from tests.console.pages import confirm, fields_of, text_of, upload
-from tests.support.ledger import model_call, usage
+from tests.support.ledger import model_call
 
 HOUSE = {"model": "house", "input_per_mtok": "2", "output_per_mtok": "8"}
 

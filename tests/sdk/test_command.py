@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shlex
 import signal
 import subprocess
 import sys
@@ -50,13 +51,25 @@ def test_the_program_gets_the_gateway_and_no_real_key_and_its_status_is_passed_o
     assert seen["OPENAI_BASE_URL"] == f"{world.installation.server.url}/openai/v1"
     assert seen["ANTHROPIC_BASE_URL"] == f"{world.installation.server.url}/anthropic"
     assert seen["OPENAI_API_KEY"] == seen["ANTHROPIC_API_KEY"] == seen["SPENDBRAKE_KEY"]
-    assert err == f"spendbrake-run: run {world.the_run['id']} finished and cost $0.00 in 0 steps.\n"
+    summary, warning = err.splitlines()
+    assert summary == f"spendbrake-run: run {world.the_run['id']} finished and cost $0.00 in 0 steps."
+    assert warning.startswith(f"spendbrake-run: warning: {sys.executable} made no governed call.")
+
+
+@pytest.mark.parametrize("command", ["codex exec hi", "./codex exec hi", "sh -c 'codex exec hi'", "npx codex exec hi"])
+def test_codex_is_given_the_gateway_once_however_it_is_started(world, tmp_path, command):
+    for name, script in (("codex", 'printf "%s\\n" "$@"'), ("npx", 'name=$1; shift; exec ./$name "$@"')):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}")
+        (tmp_path / name).chmod(0o700)
+    env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    _, out, _ = finish(start(world, "--", *shlex.split(command), env=env, cwd=tmp_path))
+    assert out.count(f"{world.installation.server.url}/openai/v1") == 1 and out.endswith("\nexec\nhi\n")
 
 
 def test_a_runaway_is_stopped_and_the_cost_and_reason_are_printed(world):
     status, _, err = finish(start(world, "--limit", "max_steps=3", "--", sys.executable, "-c", CALL_UNTIL_REFUSED))
     assert status != 0 and len(world.calls) == 3
-    assert f"was stopped (step_cap) and cost ${world.billed.normalize():f} in 3 steps." in err
+    assert f"was stopped (step_cap) and cost ${world.billed.normalize():f} in 3 steps." in err and "warning" not in err
 
 
 @pytest.mark.parametrize(("trap", "status"), [(":", 128 + signal.SIGTERM), ("trap '' TERM", 128 + signal.SIGKILL)])

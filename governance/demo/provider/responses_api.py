@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from governance.demo.provider.openai_api import cache_details, served_tier
 from governance.demo.provider.prompt import Memory, blocks_of, count_tokens
 from governance.demo.provider.reply import (
+    DEFAULT_TEXT,
     ERROR_MESSAGE,
     Output,
     Refusal,
@@ -54,7 +56,7 @@ def respond(request: Json, script: Script, memory: Memory) -> Reply:
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
-        "output": list(_items(output, status)),
+        "output": list(_items(output, status, _custom_tools(blocks))),
         "usage": None if script.no_usage else usage,
         **script.extra,
     }
@@ -72,6 +74,18 @@ def respond(request: Json, script: Script, memory: Memory) -> Reply:
     return Reply(body, usage, events, failure)
 
 
+def compact(request: Json, script: Script, memory: Memory) -> Reply:
+    reply = respond(request | {"store": False}, script, memory)
+    output = [{"type": "compaction", "id": new_id("cmp_"), "encrypted_content": "c2ltdWxhdGVk"}]
+    kept = {name: reply.body[name] for name in ("id", "created_at", "usage")}
+    return Reply(kept | {"object": "response.compaction", "output": output}, reply.usage)
+
+
+def search(request: Json, script: Script, memory: Memory) -> Reply:
+    """Codex's own web search. Its reply has no usage."""
+    return Reply({"output": script.text or DEFAULT_TEXT, "encrypted_output": None})
+
+
 def _earlier_tokens(request: Json, memory: Memory) -> int:
     previous = request.get("previous_response_id")
     if previous and previous not in memory.tokens:
@@ -79,7 +93,16 @@ def _earlier_tokens(request: Json, memory: Memory) -> int:
     return memory.tokens[previous] if previous else 0
 
 
-def _items(output: Output, status: str) -> Iterator[Json]:
+def _custom_tools(blocks: list[Any]) -> set[str]:
+    """The names of the tools that take free text, wherever the request defines them."""
+    names = set()
+    for block in blocks:
+        if isinstance(block, dict):
+            names |= {block["name"]} if block.get("type") == "custom" else _custom_tools(block.get("tools") or [])
+    return names
+
+
+def _items(output: Output, status: str, custom_tools: set[str]) -> Iterator[Json]:
     if output.thinking_tokens:
         yield {"type": "reasoning", "id": new_id("rs_"), "summary": []}
     if output.text:
@@ -87,13 +110,11 @@ def _items(output: Output, status: str) -> Iterator[Json]:
         yield {"type": "message", "id": new_id("msg_"), "role": "assistant", "status": status, "content": content}
     for call in output.tool_calls:
         ids = {"id": new_id("fc_"), "call_id": new_id("call_")}
-        yield {
-            "type": "function_call",
-            **ids,
-            "name": call.name,
-            "arguments": as_text(call.arguments),
-            "status": status,
-        }
+        if call.name in custom_tools:
+            given = {"type": "custom_tool_call", "input": call.arguments["input"]}
+        else:
+            given = {"type": "function_call", "arguments": as_text(call.arguments)}
+        yield {**given, **ids, "name": call.name, "status": status}
 
 
 def _events(body: Json, chunks: int) -> Iterator[Event]:

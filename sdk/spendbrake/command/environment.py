@@ -14,7 +14,7 @@ _SECRET_NAME = re.compile(
 )
 _SECRET_VALUE = re.compile(r"\b(sb_(admin|service|agent)_|sk-(ant|proj|svcacct|admin|or)-)")
 # These would send calls round the gateway.
-_DETOURS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_VERTEX")
+_DETOUR = re.compile(r"CLAUDE_CODE_USE_(ANTHROPIC_\w+|BEDROCK|FOUNDRY|GATEWAY|MANTLE|VERTEX)")
 SHORTEST_KEY = 12  # A placeholder such as "none" is no reason to withhold every variable that contains it.
 
 
@@ -25,7 +25,7 @@ def for_program(inherited: Mapping[str, str], url: str, run: Run) -> dict[str, s
     kept = {
         name: value
         for name, value in inherited.items()
-        if not (_SECRET_NAME.fullmatch(name) or name in _DETOURS or _SECRET_VALUE.search(value))
+        if not (_SECRET_NAME.fullmatch(name) or _DETOUR.fullmatch(name) or _SECRET_VALUE.search(value))
         and not any(secret in value for secret in secrets)
     }
     openai, anthropic = run.gateway("openai"), run.gateway("anthropic")

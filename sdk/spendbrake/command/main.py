@@ -4,10 +4,11 @@ import argparse
 import os
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from spendbrake import Client, Run, SpendbrakeError, Stopped
 from spendbrake._transport import run_now
+from spendbrake.command.agents import governed
 from spendbrake.command.environment import for_program
 from spendbrake.command.program import Program
 
@@ -26,18 +27,23 @@ def main() -> int:
         with Client() as client:
             asked = {"tenant": options.tenant, "feature": options.feature, "user": options.user}
             run = client.run(**asked, limits=dict(options.limit), metadata={"program": command[0]}).start()
-            with suppress(Stopped), run:  # The summary tells of the stop.
-                status = _supervise(command, client, run, options.grace)
+            with suppress(Stopped), run, ExitStack() as cleanup:  # The summary tells of the stop.
+                status = _supervise(command, client, run, options.grace, cleanup)
             _say(_summary(run))
+            if status not in (NOT_STARTED, NOT_EXECUTABLE, NOT_FOUND) and _saw_nothing(run):
+                _say(
+                    f"warning: {command[0]} made no governed call. "
+                    "If it used a model, it went round Spendbrake: no limit applied, and the cost is not counted."
+                )
             return status
     except SpendbrakeError as error:
         _say(f"not started. {error}")
         return NOT_STARTED
 
 
-def _supervise(command: list[str], client: Client, run: Run, grace_s: float) -> int:
+def _supervise(command: list[str], client: Client, run: Run, grace_s: float, cleanup: ExitStack) -> int:
     try:
-        program = Program(command, for_program(os.environ, client.url, run))
+        program = Program(*cleanup.enter_context(governed(command, for_program(os.environ, client.url, run), run)))
     except OSError as error:
         _say(f"cannot run {command[0]}: {error.strerror}")
         return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
@@ -63,10 +69,16 @@ def _summary(run: Run) -> str:
     held = f", with ${info.held_usd:f} still held" if info.held_usd else ""
     cost = f"${info.spent_usd:f} in {info.steps} step{'' if info.steps == 1 else 's'}{held}"
     if info.stop:
-        return f"run {info.id} was stopped ({info.stop.reason}) and cost {cost}. {info.stop.detail}"
+        message = f" The switch's message: {info.stop.message}" if info.stop.reason == "kill_switch" else ""
+        return f"run {info.id} was stopped ({info.stop.reason}) and cost {cost}. {info.stop.detail}{message}"
     if info.state == "finished":
         return f"run {info.id} finished and cost {cost}."
     return f"run {info.id} is still open. When last read, it had cost {cost}."
+
+
+def _saw_nothing(run: Run) -> bool:
+    info = run.info
+    return info.state == "finished" and not (info.steps or info.tokens or info.spent_usd or info.held_usd)
 
 
 def _say(text: str) -> None:
