@@ -77,7 +77,7 @@ class Gateway:
             await self._admit(incoming, incoming.protocol.name)
         await body.read(incoming.receive, incoming.bearer)
         bound = _bound(endpoint, body.data, recall)
-        grant = await holding.hold(self.services, incoming, endpoint, bound)
+        grant, bound = await holding.hold(self.services, incoming, endpoint, bound)
         try:
             body.data = document.rewritten(body.data, endpoint.changes(bound, grant))
             relay = Relay(self.services, incoming, endpoint, bound, grant, recall)

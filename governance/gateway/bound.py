@@ -1,54 +1,35 @@
 """What a request can take at most, and what must change in it for that to hold."""
 
-from msgspec import Struct, field, structs
+import math
+from typing import NamedTuple, Self
+
+from msgspec import field
 
 from governance.gateway.document import Changes
-from governance.ledger.holds.quotes import Order
+from governance.ledger.holds.fitting import Size
+from governance.ledger.holds.shapes import Shape
 from governance.ledger.runs.repeats import ToolCall
-from governance.pricing.cost import Ask
 
 
-class OtherModel(Struct):
-    """An advisor or a fallback, which reads the conversation too."""
+class Thinking(NamedTuple):
+    """A budget for reasoning, which the provider rejects unless it is under the output cap."""
 
-    model: str
-    calls: int
-    output_tokens: int  # Of one call.
-    speed: str | None
+    field: str
+    tokens: int
+    least: int = 1024
 
 
-class Bound(Struct):
-    model: str
-    stream: bool
-    tier: str | None
-    speed: str | None = None
-    geo: str | None = None
-    cache_write: str = "none"
-    audio: bool = False
+class Bound(Shape, kw_only=True):
+    stream: bool = False
 
-    input_tokens: int = 0  # Of what the body shows, or an earlier call has counted.
-    most_input_tokens: int = 0  # The same for any model's tokenizer.
     input_field: str = "input"
     guessed_tokens: int = 0  # The part of `input_tokens` that is bytes and allowances, and no count.
-    unseen: str | None = None  # Names input that only the provider can count.
     fingerprint: tuple[int, dict[str, int]] | None = None  # See `memory`.
 
-    output_cap: int | None = None  # Of one choice. None takes the feature's.
-    lacks_max_tokens: bool = False  # A chat request, capped only by the newer field.
-    choices: int = 1
-    predicted_tokens: int = 0
-    cap_is_per_turn: bool = False
+    cap_fields: dict[str, int] = {}  # Each output cap in the request. They are lowered together.
+    cap_added: bool = False  # The request has none, and `output_cap` is ours.
+    thinking: Thinking | None = None
     hides_output: bool = False  # It may reason without a sign of that in the stream.
-
-    # A server-side tool makes the provider call the model again, with the result added.
-    turns: int = 0
-    compactions: int = 0  # Those of the turns that no tool starts.
-    uses_field: str | None = None  # What the client can lower to allow fewer turns.
-    result_tokens: int = 0
-    fills_context: str | None = None  # Names a tool whose result has no bound but the context window.
-    searches: int = 0
-    file_searches: int = 0
-    others: list[OtherModel] = []
 
     changes: Changes = field(default_factory=dict)
     tool_calls: list[ToolCall] = []
@@ -56,42 +37,23 @@ class Bound(Struct):
     continuable: bool = False  # A later call may name this one's reply in place of sending it again.
     conversation: str | None = None  # The id under which the provider keeps it.
 
-    def with_tool_uses(self, uses: int) -> "Bound":
-        """The same call, had the provider's tools been used no more than this."""
-        return structs.replace(
-            self,
-            turns=min(self.turns, self.compactions + uses),
-            searches=min(self.searches, uses),
-            file_searches=min(self.file_searches, uses),
-            fills_context=self.fills_context if uses else None,
-        )
+    def note_cap(self, path: str, cap: int | None) -> None:
+        """A field of the request that caps its output. Of several, a provider may go by the highest."""
+        if cap is not None:
+            self.cap_fields[path], self.output_cap = cap, max(cap, self.output_cap or 0)
 
-    def order(self, provider: str, *, whole_context: bool = False) -> Order:
-        """With `whole_context`, input that nobody has counted is taken to fill the model's context window."""
-        cap, passes = self.output_cap or 0, self.turns + 1
-        results_read = _rereadings(self.turns)
-        outputs_read = results_read if self.cap_is_per_turn else self.turns
-        added = results_read * self.result_tokens + outputs_read * cap
-        output = (cap * (passes if self.cap_is_per_turn else 1) + self.predicted_tokens) * self.choices
-        fees = (self.searches, self.file_searches)
-        read = self.input_tokens * passes + added
-        ask = Ask(read, output, self.cache_write, self.tier, self.speed, self.geo, *fees, self.audio)
-        order = Order(self.model, provider, ask)
-        if self.output_cap is None:
-            order.uncapped_choices, order.uncapped_rereads = self.choices, outputs_read
-        # A count is true of one tokenizer, and a downgrade or an advisor may have a wordier one.
-        elsewhere = max(min(self.most_input_tokens, self.input_tokens * 3 // 2), self.input_tokens) * passes + added
-        order.margin_if_swapped = elsewhere - read
-        if self.fills_context or (whole_context and self.unseen):
-            order.unbounded = self.fills_context or self.unseen
-            order.windows = passes if whole_context and self.unseen else self.turns
-        for other in self.others:
-            written = other.output_tokens * other.calls
-            its_ask = Ask(elsewhere * other.calls, written, "any", self.tier, other.speed, self.geo)
-            order.also.append((other.model, its_ask))
-        return order
+    def note_thinking(self, thinking: Thinking) -> None:
+        self.thinking, self.least_cap = thinking, max(self.least_cap, thinking.least + 1)
 
-
-def _rereadings(turns: int) -> int:
-    """Each pass reads what all the turns before it added: 1 + 2 + ... + `turns` additions in all."""
-    return turns * (turns + 1) // 2
+    def granted(self, size: Size) -> Self:
+        """The call at this size, with the changes to its request that make it so."""
+        changes = {uses.field: size.uses for uses in self.uses if uses.field and uses.most > size.uses}
+        if size.cap < (self.output_cap or 0):
+            changes |= {path: size.cap for path, cap in self.cap_fields.items() if cap > size.cap}
+        if (thinking := self.thinking) and size.cap <= thinking.tokens < (self.output_cap or math.inf):
+            # It keeps its share of the cap, so that the answer keeps its own.
+            share = size.cap * thinking.tokens // self.output_cap if self.output_cap else size.cap // 2
+            changes[thinking.field] = max(share, thinking.least)
+        sized = self.at(size)
+        sized.changes, sized.cap_added = self.changes | changes, self.output_cap is None
+        return sized

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import msgspec
@@ -12,7 +12,8 @@ from governance.pricing.names import MAX_NAME_LENGTH
 from tenants.errors import Problem
 
 Object = dict[str, Any]
-Changes = dict[str, Any]  # New values by field, or `REMOVED`. "a.b" is the field b of the object in the field a.
+# New values by field, or `REMOVED`. "a.b" is the field b of the object in the field a, and "a.0" is a's first item.
+Changes = dict[str, Any]
 REMOVED = object()
 
 MAX_VALUES = 1_000_000  # Each takes some 100 bytes once decoded, and no model's context has room for more.
@@ -22,7 +23,7 @@ LONE_SURROGATE = re.compile(rb"\\ud[89ab]\w\w(?!\\ud[c-f])|(?<!\\ud[89ab]\w\w)\\
 
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Object).decode
-_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
 
 
 def read(body: bytes) -> Object:
@@ -53,16 +54,20 @@ def rewritten(body: bytes, changes: Changes) -> bytes:
     """Every other field keeps its bytes."""
     if not changes:
         return body
-    fields: Object = _decode_fields(body)
+    fields: Any = _decode_fields(body)
+    nested: defaultdict[Any, Changes] = defaultdict(dict)
     for path, value in changes.items():
         field, _, rest = path.partition(".")
         if rest:
-            within = encode(fields.get(field))
-            fields[field] = msgspec.Raw(rewritten(within if within.startswith(b"{") else b"{}", {rest: value}))
+            nested[int(field) if type(fields) is list else field][rest] = value
         elif value is REMOVED:
             fields.pop(field, None)
         else:
             fields[field] = value
+    for key, within in nested.items():
+        before = encode(fields[key] if type(fields) is list else fields.get(key))
+        opening = b"[" if next(iter(within))[0].isdigit() else b"{"
+        fields[key] = msgspec.Raw(rewritten(before if before.startswith(opening) else b"{}", within))
     return encode(fields)
 
 
@@ -74,6 +79,14 @@ def objects(value: Any) -> list[Object]:
     if type(value) is list:
         return [item for item in value if type(item) is dict]
     return [value] if type(value) is dict else []
+
+
+def located(parent: Object, field: str, within: str = "") -> list[tuple[str, Object]]:
+    """The `objects` of a field, each with its path for `Changes`."""
+    value, path = parent.get(field), within + field
+    if type(value) is list:
+        return [(f"{path}.{index}", item) for index, item in enumerate(value) if type(item) is dict]
+    return [(path, value)] if type(value) is dict else []
 
 
 def inner(parent: Object, name: str) -> Object:

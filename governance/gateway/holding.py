@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -13,7 +14,8 @@ from governance.gateway.incoming import Incoming, Services
 from governance.gateway.protocols.base import Endpoint
 from governance.ledger.commands.loose_reserve import Doubtful, LooseReserve, TooLoose
 from governance.ledger.commands.reserve import Grant
-from governance.ledger.holds.quotes import Order
+from governance.ledger.holds.fitting import Size
+from governance.ledger.holds.quotes import NotAllowed, Order
 from governance.pricing.catalog import Upstream
 from tenants.errors import Problem
 
@@ -29,21 +31,34 @@ class CountFailed(Exception):
     """For now, that is: the provider may well count it on another try."""
 
 
-async def hold(services: Services, incoming: Incoming, endpoint: Endpoint, bound: Bound) -> Grant:
-    def reserve(*, least: Order | None, loose: bool = False) -> asyncio.Future[Grant]:
+async def hold(services: Services, incoming: Incoming, endpoint: Endpoint, bound: Bound) -> tuple[Grant, Bound]:
+    """Also the bound as it was granted, which has a cap, and may be smaller than it was asked."""
+    try:
+        grant = await _negotiate(services, incoming, endpoint, bound)
+    except NotAllowed as refusal:
+        assert bound.open_ended
+        raise Problem(refusal.code, refusal.detail, param=bound.open_ended.field) from None
+    if grant.lowered_to or bound.output_cap is None:
+        bound = bound.granted(grant.lowered_to or Size(grant.default_output_tokens, bound.most_uses))
+    return grant, bound
+
+
+async def _negotiate(services: Services, incoming: Incoming, endpoint: Endpoint, bound: Bound) -> Grant:
+    def reserve(*, loose: bool = False, any_input: bool = False) -> asyncio.Future[Grant]:
         command = LooseReserve(
             bearer=incoming.bearer,
             protocol=incoming.protocol.name,
             order=bound.order(incoming.slug, whole_context=not loose),
+            slack=bound.slack(incoming.slug, whole_context=not loose),
             tool_calls=bound.tool_calls,
             loose=loose,
             uncounted=loose and bound.unseen is not None,
-            least=least,
+            least_at=partial(_least, bound, incoming.slug, any_input),
         )
         return services.writer.submit(command)
 
     try:
-        return await reserve(least=_least(bound, incoming.slug) if bound.uses_field else None, loose=True)
+        return await reserve(loose=True)
     except TooLoose as too_loose:
         provider = too_loose.upstream
     except Doubtful as refusal:
@@ -64,25 +79,24 @@ async def hold(services: Services, incoming: Incoming, endpoint: Endpoint, bound
                 f"the input behind `{bound.unseen}` (the provider did not count it, and a whole context does not fit)"
             )
             doubt = unmeterable(what, bound.unseen, "Send that input as text, or raise the limit.")
-    least = _least(bound, incoming.slug)
     try:  # A final refusal would stop the run for a size that the call probably does not have.
-        return await reserve(least=least.at_its_least() if doubt else least)
+        return await reserve(any_input=doubt is not None)
     except Doubtful as refusal:
         raise doubt or _guessed(bound, refusal) from None
 
 
-def _least(bound: Bound, provider: str) -> Order:
+def _least(bound: Bound, provider: str, any_input: bool, size: Size) -> Order:
     """The call if it uses none of the provider's tools, and its uncounted text is as few tokens as text can be."""
-    least = bound.with_tool_uses(0 if bound.uses_field else bound.turns)
+    least = bound.at(size).with_tool_uses(0 if bound.uses else bound.turns)
     least.input_tokens -= bound.guessed_tokens - bound.guessed_tokens // MOST_BYTES_PER_TOKEN
-    return least.order(provider)
+    return least.order(provider).at_its_least() if any_input else least.order(provider)
 
 
 def _guessed(bound: Bound, refusal: Doubtful) -> Problem:
-    if bound.uses_field:
-        param = bound.uses_field
-        cause = f"That allows for {bound.turns - bound.compactions} uses of server-side tools, each one a further pass"
-        remedy = f"Lower `{param}`" + ("" if param == "max_tokens" else " or the output cap")
+    if bound.uses:
+        param = "tools"
+        cause = "That allows for the least use of the request's server-side tools, each one a further pass"
+        remedy = "Take them out of `tools`"
     else:
         param = bound.input_field
         cause = "The provider cannot count this input, so that allows a token for each byte and the most for each image"

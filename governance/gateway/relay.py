@@ -24,6 +24,7 @@ MAX_ERROR_BYTES = 2**16
 TAKE_ERROR_WITHIN_S = 2
 USAGE_FOLLOWS_WITHIN_S = 2
 UNREAD_BYTES = 2**14  # With more than this waiting, the provider was further on than what we had read.
+LOWERED_HEADERS = {"max_output_tokens": b"spendbrake-lowered-cap", "tool_uses": b"spendbrake-lowered-uses"}
 LEFT = Problem("invalid", "The client left before the reply was complete.")
 
 
@@ -37,9 +38,7 @@ class Relay:
         self.until_deadline = grant.hold.timeout_s < grant.call_timeout_s
         self.target = upstream.target_of(grant.upstream)
         self.meter = endpoint.meter(bound)
-        self.headers = _our_headers(grant)
-        if bound.output_cap is None:
-            self.headers.append((b"spendbrake-added-cap", b"%d" % grant.default_output_tokens))
+        self.headers = _our_headers(grant, bound)
         self.limit = asyncio.timeout(self.hold.timeout_s)
         self.reply: aiohttp.ClientResponse | None = None
         self.events: Framing | None = None
@@ -237,7 +236,7 @@ class Relay:
             await self.incoming.hang_up()
 
 
-def _our_headers(grant: Grant) -> list[tuple[bytes, bytes]]:
+def _our_headers(grant: Grant, bound: Bound) -> list[tuple[bytes, bytes]]:
     hold, left = grant.hold, grant.remaining
     headers = [
         (b"spendbrake-reservation", hold.id.encode()),
@@ -251,4 +250,8 @@ def _our_headers(grant: Grant) -> list[tuple[bytes, bytes]]:
         headers.append((b"spendbrake-remaining-steps", b"%d" % left.steps))
     if left.tokens is not None:
         headers.append((b"spendbrake-remaining-tokens", b"%d" % left.tokens))
+    if bound.cap_added:
+        headers.append((b"spendbrake-added-cap", str(bound.output_cap).encode()))
+    for what, change in (hold.lowered or {}).items():
+        headers.append((LOWERED_HEADERS[what], b"%d" % change["to"]))
     return headers

@@ -202,7 +202,7 @@ def test_a_refusal_that_rests_on_a_guess_names_the_field_and_stops_nothing(new_a
     agent.create("messages")
     for path, body, field in [
         ("/openai/v1/embeddings", {"model": "model-o", "input": ["word" * 10_000]}, "input"),
-        ("messages", body_for("messages", tools=[SEARCH | {"max_uses": 8}]), "max_uses"),
+        ("messages", body_for("messages", tools=[SEARCH | {"max_uses": 8}]), "tools"),
     ]:
         reply = agent.post(path, body)
         error = reply.json()["error"]

@@ -34,7 +34,7 @@ def relayed(api, stream, cuts=(), *, withholds_usage=False):
     meter = METERS[api](withholds_usage=withholds_usage)
     reader = EventReader(meter, bytes, bytes)
     passed = b"".join(reader.feed(stream[start:end]) for start, end in pairwise([0, *sorted(cuts), len(stream)]))
-    return passed + reader.finish(), settlement(HOLD, Bound("model", True, None), meter, None)
+    return passed + reader.finish(), settlement(HOLD, Bound(model="model", stream=True), meter, None)
 
 
 @given(st.sampled_from(APIS), st.sampled_from([b"\n", b"\r\n", b"\r"]), st.booleans(), st.data())

@@ -57,6 +57,15 @@ class Unpriced(Problem):
         super().__init__("unknown_model", detail, model=model)
 
 
+class NotAllowed(Problem):
+    def __init__(self, open_ended: str, feature: str) -> None:
+        super().__init__(
+            "invalid",
+            f"Nothing in the request bounds the cost of {open_ended}. Take it out, or have an admin set "
+            f"`unbounded_call_usd` on feature {feature!r}: that amount is then held on top of each such call.",
+        )
+
+
 def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None = None) -> Quote:
     """`instead` replaces the order's model, where that makes sense."""
     if order.model is None or order.ask is None:
@@ -73,7 +82,9 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
         usd += worst_case(its_rates, its_ask)
         input_tokens, output_tokens = input_tokens + its_ask.input_tokens, output_tokens + its_ask.output_tokens
     if order.open_ended:
-        usd += _allowance(order.open_ended, limits)
+        if limits.unbounded_call_usd is None:
+            raise NotAllowed(order.open_ended, limits.slug)
+        usd += limits.unbounded_call_usd
     return Quote(Call(usd, input_tokens + output_tokens), model, rates, input_tokens, output_tokens)
 
 
@@ -99,17 +110,6 @@ def _rates(working: WorkingSet, model: str, provider: str | None) -> Rates:
     if rates is None:
         raise Unpriced(model)
     return rates
-
-
-def _allowance(open_ended: str, limits: Limits) -> Decimal:
-    if limits.unbounded_call_usd is None:
-        raise Problem(
-            "invalid",
-            f"Nothing in the request bounds the cost of {open_ended}. Take it out, or have an admin set "
-            f"`unbounded_call_usd` on feature {limits.slug!r}: that amount is then held on top of each such call.",
-            param="tools",
-        )
-    return limits.unbounded_call_usd
 
 
 def _widened(order: Order, ask: Ask, rates: Rates, more_input: int = 0, more_output: int = 0) -> Ask:

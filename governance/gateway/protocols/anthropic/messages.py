@@ -1,9 +1,9 @@
 """The Messages API."""
 
 from governance.gateway import document
-from governance.gateway.bound import Bound, OtherModel
+from governance.gateway.bound import Bound
 from governance.gateway.conversation import latest_and_alike
-from governance.gateway.document import Changes, Object, count, inner, kind_of, name, objects
+from governance.gateway.document import Changes, Object, count, inner, kind_of, located, name, objects
 from governance.gateway.errors import bad, unmeterable
 from governance.gateway.memory import Recall, add_held_by_provider, measure_input
 from governance.gateway.meters import Meter
@@ -14,6 +14,7 @@ from governance.gateway.protocols.anthropic.tools import bound_hosted
 from governance.gateway.protocols.base import Counting, Endpoint
 from governance.gateway.protocols.common import fields
 from governance.ledger.commands.reserve import Grant
+from governance.ledger.holds.shapes import OtherModel
 
 MOST_FALLBACKS = 16
 # What the counting endpoint takes. It refuses any other field.
@@ -27,7 +28,8 @@ class Messages(Endpoint):
     def bound(self, request: Object, recall: Recall) -> Bound:
         bound = fields.begin(request)
         bound.speed, bound.geo = name(request, "speed"), name(request, "inference_geo")
-        bound.output_cap, bound.cap_is_per_turn = count(request, "max_tokens", least=0), True
+        bound.cap_is_per_turn = True
+        bound.note_cap("max_tokens", count(request, "max_tokens", least=0))
         if bound.output_cap is None:
             raise bad("max_tokens", "is required")
         bound_hosted(bound, request)
@@ -38,11 +40,11 @@ class Messages(Endpoint):
         if fallbacks := request.get("fallbacks"):
             if type(fallbacks) is not list or len(fallbacks) > MOST_FALLBACKS:
                 raise unmeterable("these `fallbacks`", "fallbacks", f"List up to {MOST_FALLBACKS} models by name.")
-            for fallback in objects(fallbacks):
-                cap = (count(fallback, "max_tokens") or bound.output_cap) * (bound.turns + 1)
-                bound.others.append(
-                    OtherModel(document.model(fallback), 1, cap, name(fallback, "speed") or bound.speed)
-                )
+            for path, fallback in located(request, "fallbacks"):
+                if cap := count(fallback, "max_tokens"):
+                    bound.cap_fields[f"{path}.max_tokens"] = cap
+                speed = name(fallback, "speed") or bound.speed
+                bound.others.append(OtherModel(document.model(fallback), cap or bound.output_cap, speed))
         thread = inner(request, "thread")
         earlier, bound.continuable = recall.reply(thread.get("previous_message_id")), bool(thread)
         bound.tool_calls = latest_and_alike(in_messages(request.get("messages")), earlier)

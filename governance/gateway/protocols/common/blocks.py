@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 from governance.gateway.document import Object, kind_of, objects
+from governance.gateway.errors import unmeterable
 from governance.gateway.memory import Reader
 from governance.gateway.protocols.common import tools
 
@@ -77,5 +78,7 @@ class BlockReader(Reader):
         """Reads a block that is not plain text. False if only the provider knows its size."""
 
     def _added_tools(self, added: Any) -> None:
-        tools.only_at_the_client(added)
+        for _, tool in tools.at_the_provider({"tools": added}):
+            what = f"the server-side tool `{kind_of(tool)}` when a message adds it"
+            raise unmeterable(what, "tools", "List it in the request's own `tools`.")
         self._tokens += tools.hidden_tokens(added)

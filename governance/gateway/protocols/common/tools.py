@@ -1,10 +1,10 @@
-"""Which tools run at the client, which at the provider within a bound, and which are refused."""
+"""Which tools run at the client, which at the provider, and what is allowed for each."""
 
 import re
 from typing import Any
 
-from governance.gateway.document import Object, inner, kind_of, objects
-from governance.gateway.errors import unmeterable
+from governance.gateway.document import Object, inner, kind_of, located, objects
+from governance.ledger.holds.shapes import OpenEnded
 
 ADDED_MAX_USES = 3  # For a request that sets no cap on the provider's tools.
 MOST_USES = 1000
@@ -29,26 +29,22 @@ def hidden_tokens(tools: Any) -> int:
     return TOOL_PROMPT_TOKENS + typed if kinds else 0
 
 
-def at_the_provider(tools: Any) -> list[Object]:
+def at_the_provider(parent: Object, within: str = "") -> list[tuple[str, Object]]:
+    """Each with its path in the request."""
     found = []
-    for tool in objects(tools):
+    for path, tool in located(parent, "tools", within):
         kind = kind_of(tool)
         if kind == "namespace":
-            found += at_the_provider(tool.get("tools"))
+            found += at_the_provider(tool, f"{path}.")
         elif not (
             kind in DEFINED
             or AT_THE_CLIENT.fullmatch(kind)
             or (kind == "shell" and kind_of(inner(tool, "environment")) in ("", "local"))
             or (kind in ("tool_search", "video_read") and tool.get("execution") == "client")
         ):
-            found.append(tool)
+            found.append((path, tool))
     return found
 
 
-def only_at_the_client(tools: Any) -> None:
-    for tool in at_the_provider(tools):
-        raise refusal(tool)
-
-
-def refusal(tool: Object) -> Exception:
-    return unmeterable(f"this use of the server-side tool `{kind_of(tool)}`", "tools", "Take that tool out.")
+def open_ended(tool: Object) -> OpenEnded:
+    return OpenEnded("tools", f"the server-side tool `{kind_of(tool)}`")

@@ -25,10 +25,10 @@ COUNTED = ("messages", "tools", "functions", "tool_choice", "response_format", "
 class Chat(Endpoint):
     def bound(self, request: Object, recall: Recall) -> Bound:
         bound = fields.begin(request)
-        tools.only_at_the_client(request.get("tools"))
-        caps = [cap for field in ("max_completion_tokens", "max_tokens") if (cap := count(request, field))]
-        bound.output_cap = max(caps, default=None)
-        bound.lacks_max_tokens = request.get("max_tokens") is None
+        for _, tool in tools.at_the_provider(request):
+            bound.open_ended = tools.open_ended(tool)
+        for field in ("max_completion_tokens", "max_tokens"):
+            bound.note_cap(field, count(request, field))
         bound.choices = max(
             count(request, "n", most=MOST_CHOICES) or 1, count(request, "best_of", most=MOST_CHOICES) or 1
         )
@@ -52,8 +52,8 @@ class Chat(Endpoint):
         assert grant.upstream and grant.hold.model
         found = fields.changes(bound, grant)
         field = "max_completion_tokens" if OPENAI_MODEL.match(grant.hold.model) else kinds.of(grant.upstream).cap_field
-        if bound.output_cap is None or (bound.lacks_max_tokens and field == "max_tokens"):
-            found[field] = bound.output_cap or grant.default_output_tokens
+        if bound.cap_added or (field == "max_tokens" and field not in bound.cap_fields):
+            found[field] = bound.output_cap
         return found
 
     def meter(self, bound: Bound) -> Meter:

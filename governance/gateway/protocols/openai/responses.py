@@ -4,7 +4,6 @@ from governance.gateway import document
 from governance.gateway.bound import Bound
 from governance.gateway.conversation import latest_and_alike
 from governance.gateway.document import Changes, Object, count, inner, name
-from governance.gateway.errors import unmeterable
 from governance.gateway.memory import Recall, add_held_by_provider, measure_input
 from governance.gateway.meters import Meter
 from governance.gateway.protocols.base import Counting, Endpoint
@@ -14,7 +13,9 @@ from governance.gateway.protocols.openai.conversation import in_responses
 from governance.gateway.protocols.openai.meters import ResponsesMeter
 from governance.gateway.protocols.openai.tools import bound_hosted
 from governance.ledger.commands.reserve import Grant
+from governance.ledger.holds.shapes import OpenEnded
 
+LEAST_CAP = 16
 # What the counting endpoint takes. It refuses any other field.
 COUNTED = (
     *("model", "input", "instructions", "conversation", "previous_response_id", "tools", "tool_choice"),
@@ -26,10 +27,11 @@ class Responses(Endpoint):
     def bound(self, request: Object, recall: Recall) -> Bound:
         bound = fields.begin(request)
         if inner(request, "multi_agent").get("enabled"):
-            raise unmeterable("the sub-agents of `multi_agent`", "multi_agent")
+            bound.open_ended = OpenEnded("multi_agent", "the sub-agents of `multi_agent`")
         if inner(request, "reasoning").get("mode") not in (None, "standard"):
-            raise unmeterable("a `reasoning.mode` other than standard", "reasoning.mode")
-        bound.output_cap, bound.continuable = count(request, "max_output_tokens"), request.get("store") is not False
+            bound.open_ended = OpenEnded("reasoning.mode", "a `reasoning.mode` other than standard")
+        bound.note_cap("max_output_tokens", count(request, "max_output_tokens"))
+        bound.least_cap, bound.continuable = max(bound.least_cap, LEAST_CAP), request.get("store") is not False
         bound_hosted(bound, request)
         if request.get("context_management"):  # Compaction is a call of its own.
             bound.turns, bound.compactions, bound.hides_output = bound.turns + 1, 1, True
@@ -50,8 +52,8 @@ class Responses(Endpoint):
 
     def changes(self, bound: Bound, grant: Grant) -> Changes:
         found = fields.changes(bound, grant)
-        if bound.output_cap is None:
-            found["max_output_tokens"] = grant.default_output_tokens
+        if bound.cap_added:
+            found["max_output_tokens"] = bound.output_cap
         return found
 
     def meter(self, bound: Bound) -> Meter:
