@@ -139,6 +139,15 @@ def acknowledge(*, actor: str, alerts: QuerySet[Alert]) -> int:
 
 
 @transaction.atomic
+def reopen(*, actor: str, alerts: QuerySet[Alert]) -> int:
+    """Takes an acknowledgement back. Nothing is sent again."""
+    ids = list(alerts.exclude(acknowledged_by=None).order_by("-id").values_list("id", flat=True)[:ACKNOWLEDGED_AT_ONCE])
+    if count := Alert.objects.filter(pk__in=ids).update(acknowledged_at=None, acknowledged_by=None):
+        audit.record(actor=actor, action="alert.reopen", target=_span(ids), after={"alerts": count})
+    return count
+
+
+@transaction.atomic
 def retry(*, actor: str, deliveries: QuerySet[Delivery]) -> int:
     """Sends those that have failed or wait for a retry now, with another day of tries. Returns how many."""
     failing = deliveries.filter(selectors.FAILING).order_by()

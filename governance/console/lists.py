@@ -9,6 +9,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from tenants.models import Tenant
+from tenants.slugs import stored_slug
 
 MOST_OFFERED = 200
 
@@ -48,7 +49,4 @@ class TenantSlug(forms.CharField):
 
     def clean(self, value: Any) -> Any:
         typed = super().clean(value)
-        if not typed or Tenant.objects.filter(slug=typed).exists():
-            return typed
-        alike = list(Tenant.objects.filter(slug__iexact=typed).values_list("slug", flat=True)[:2])
-        return alike[0] if len(alike) == 1 else typed
+        return typed and stored_slug(typed)

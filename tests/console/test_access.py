@@ -19,7 +19,7 @@ PUBLIC = {"/sign-in", "/sign-out", "/sign-in/demo/<str:token>", "/setup/<str:tok
 PUBLIC |= {"/password/<int:person_id>/<str:token>"}
 VIEWER_POSTS = {"/account", "/features/<str:feature>/replay"}
 OPERATOR_POSTS = {"/switches", "/switches/lift", "/tenants/<str:slug>", "/settings/extra", "/recovery/decide"}
-OPERATOR_POSTS |= {"/runs/<uuid:run_id>/stop", "/alerts/acknowledge", "/alerts/failed/retry"}
+OPERATOR_POSTS |= {"/runs/<uuid:run_id>/stop", "/alerts/acknowledge", "/alerts/reopen", "/alerts/failed/retry"}
 ADMIN_READS = ("/settings/keys", "/settings/providers", "/settings/people")
 
 urlpatterns = [path("undeclared", lambda request: HttpResponse("secret")), path("", include("governance.urls"))]

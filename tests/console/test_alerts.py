@@ -148,3 +148,10 @@ def test_a_webhook_is_renamed_and_given_a_new_secret_and_keeps_its_address(admin
     shown, saved = admin.post(f"{path}/secret").context["secret"], Channel.objects.get()
     assert (saved.name, saved.sealed_target) == ("Backend", channel.sealed_target)
     assert vault.decrypt(saved.sealed_secret) == shown != secret
+
+
+def test_an_acknowledgement_can_be_taken_back(operator):
+    chosen = {"one": kill("first").pk}
+    operator.post("/alerts/acknowledge", chosen)
+    assert "Reopened 1 alert" in text_of(operator.post("/alerts/reopen?state=acknowledged", chosen, follow=True))
+    assert listed(operator.get("/alerts?tenant=FIRST")) == ["first"]

@@ -5,6 +5,7 @@ from governance.console.alerts import channels, views
 urlpatterns = [
     path("alerts", views.alerts),
     path("alerts/acknowledge", views.acknowledge),
+    path("alerts/reopen", views.reopen),
     path("alerts/failed", views.failed),
     path("alerts/failed/retry", views.retry),
     path("alerts/channels", channels.channels),

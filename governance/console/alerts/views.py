@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
@@ -44,9 +45,17 @@ def alerts(request: Request) -> HttpResponse:
 
 @allow(post="operator")
 def acknowledge(request: Request) -> HttpResponse:
+    return _mark(request, services.acknowledge, "Acknowledged")
+
+
+@allow(post="operator")
+def reopen(request: Request) -> HttpResponse:
+    return _mark(request, services.reopen, "Reopened")
+
+
+def _mark(request: Request, service: Callable[..., int], done: str) -> HttpResponse:
     chosen = AlertQuery(request.GET).alerts().filter(**Choice(request.POST).lookup())
-    count = services.acknowledge(actor=request.user.email, alerts=chosen)
-    messages.success(request, f"Acknowledged {counted(count, 'alert')}.")
+    messages.success(request, f"{done} {counted(service(actor=request.user.email, alerts=chosen), 'alert')}.")
     return redirect(f"/alerts?{request.GET.urlencode()}".rstrip("?"))
 
 

@@ -17,6 +17,7 @@ from tenants.editing import check_text
 from tenants.errors import invalid, unknown
 from tenants.lock import ledger_lock
 from tenants.models import Tenant
+from tenants.slugs import stored_slug
 
 
 class Flipped(NamedTuple):
@@ -64,6 +65,7 @@ def target_name(scope: str, name: str) -> str:
         # Every other name of the model leads to its price row's, so that is the one to stop.
         at_one_provider = rates.provider and name.startswith(f"{rates.provider}/")
         return f"{rates.provider}/{rates.model}" if at_one_provider else rates.model
+    name = stored_slug(name) if scope == "tenant" else name
     if not (Tenant if scope == "tenant" else Feature).objects.filter(slug=name).exists():
         raise unknown(scope, name)
     return name
