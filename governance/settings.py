@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 
 from governance import config, logs
+from governance.database.sessions import Session
 
 django_stubs_ext.monkeypatch()
 
@@ -34,8 +35,6 @@ LOGGING = logs.configuration(
 
 DATABASE_URL = config.database_url()
 _given = config.database_parameters(DATABASE_URL)
-# The ledger's promises rest on these, so they override the server's defaults and the URL.
-_SESSION = r"-c synchronous_commit=on -c default_transaction_isolation=read\ committed -c jit=off"
 DATABASES = {
     "default": {
         "ENGINE": "governance.database",
@@ -52,9 +51,14 @@ DATABASES = {
             "keepalives_count": 3,
             "tcp_user_timeout": 10_000,
             **_given,
-            "options": f"{_given.get('options', '')} {_SESSION}".strip(),
-            # Giving up after a second lets the next request try afresh, instead of waiting out a long back-off.
-            "pool": {"min_size": 1, "max_size": 12, "timeout": 2, "reconnect_timeout": 1, "max_idle": 60},
+            "pool": {
+                "connection_class": Session,
+                "min_size": 1,
+                "max_size": 12,
+                "timeout": 2,
+                "reconnect_timeout": 1,  # The next request then tries afresh, instead of waiting out a long back-off.
+                "max_idle": 60,
+            },
         },
     }
 }
@@ -97,6 +101,7 @@ INSTALLED_APPS = [
     "governance.demo",
 ]
 MIDDLEWARE = [
+    "governance.middleware.durable_answers",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -6,6 +6,7 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
+from governance.database import outages
 from tenants.errors import Problem
 
 DATABASE_AWAY = (OperationalError, InterfaceError)
@@ -40,13 +41,13 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     if isinstance(sys.exception(), DATABASE_AWAY):  # Outside a view, as when a session is saved.
-        return database_away()
+        return database_away(sys.exception())
     return _alone(500, "Something went wrong", "The fault is ours, and the server's log has the details.")
 
 
-def database_away() -> HttpResponse:
+def database_away(error: BaseException | None) -> HttpResponse:
     detail = "Until it is back, agents are refused and no new call is granted. Try again in a moment."
-    response = _alone(503, "The database is not answering", detail)
+    response = _alone(503, outages.cause(error), detail)
     response.headers["Retry-After"] = "5"
     return response
 

@@ -15,7 +15,7 @@ from tenants.errors import Problem
 
 logger = logging.getLogger(__name__)
 
-NOT_A_PAGE = re.compile(r"/(api/|ofrep/|healthz$|metrics$)")
+NOT_A_PAGE = re.compile(r"/(api/|ofrep/|metrics$)")
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -45,10 +45,10 @@ class ConsoleMiddleware:
             return None
         if isinstance(error, errors.DATABASE_AWAY):
             logger.warning("The database is not answering: %s", error)
-            return errors.database_away()
+            return errors.database_away(error)
         if isinstance(error, SentBefore):
             messages.info(request, str(error))
             return redirect(error.back)
         if isinstance(error, Problem):
-            return errors.database_away() if error.code == "unavailable" else errors.page(request, error)
+            return errors.database_away(error) if error.code == "unavailable" else errors.page(request, error)
         return None

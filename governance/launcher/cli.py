@@ -21,6 +21,7 @@ from django.core.management import (
 )
 from django.utils.module_loading import import_string
 
+from governance.database import outages
 from governance.launcher import database, secret
 from governance.launcher.errors import LaunchError
 from tenants.errors import Problem
@@ -56,6 +57,8 @@ def main() -> None:
         sys.exit(f"spendbrake: {error}")
     except (db.OperationalError, psycopg.OperationalError) as error:
         cause = str(error).partition("\n")[0]
+        if (trouble := outages.cause(error)) != outages.NOT_ANSWERING:
+            cause = f"{trouble} ({cause})."
         sys.exit(f"spendbrake: Cannot use {database.describe()}: {cause}")
     except OSError as error:
         if not error.filename:

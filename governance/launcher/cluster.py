@@ -15,11 +15,13 @@ from typing import Self
 import psycopg
 
 from governance import config
+from governance.database import outages
 from governance.launcher import files, postgres_keeper, programs
 from governance.launcher.errors import LaunchError
 
 MAX_SOCKET_PATH = 103 if sys.platform == "darwin" else 107
 READY_WITHIN_S = 900  # Recovery after a crash replays up to `max_wal_size` of log.
+READY_ON_A_FULL_DISK_S = 3
 ACCOUNTS = ("spendbrake", "postgres", "nobody")
 
 
@@ -71,10 +73,15 @@ class Cluster:
             threading.Thread(target=self._keeper.wait, daemon=True).start()
 
     def wait_until_ready(self) -> None:
-        give_up_at = time.monotonic() + READY_WITHIN_S
+        began = time.monotonic()
         self.revive()
         while not self.answers():
-            if (self._keeper and self._keeper.poll()) or time.monotonic() > give_up_at:
+            waited_s, gave_up = time.monotonic() - began, self._keeper and self._keeper.poll()
+            if (gave_up or waited_s > READY_ON_A_FULL_DISK_S) and outages.is_full(self.home):
+                raise LaunchError(
+                    f"PostgreSQL cannot start: the disk that holds {self.folder} is full. Make room on it."
+                )
+            if gave_up or waited_s > READY_WITHIN_S:
                 raise LaunchError(f"PostgreSQL did not start: {self._complaint()} (see {self.home / 'log'}).")
             time.sleep(0.02)
             if not self._keeper:

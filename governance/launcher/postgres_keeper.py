@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,8 @@ def main() -> None:
     parser.add_argument("--throw-away", action="store_true")
     arguments = parser.parse_args()
     os.ftruncate(arguments.lock, 0)
-    os.write(arguments.lock, b"%d\n" % os.getpid())
+    with suppress(OSError):  # On a full disk. The lock is what counts, and PostgreSQL may still start.
+        os.write(arguments.lock, b"%d\n" % os.getpid())
     try:
         keep(Postgres(arguments.home, arguments.program, durable=not arguments.not_durable))
     except (subprocess.CalledProcessError, OSError) as error:

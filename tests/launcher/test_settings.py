@@ -5,6 +5,8 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
+from governance.launcher.database import drop_connections
+
 SECURE = "https://brake.example.com"
 
 
@@ -86,7 +88,8 @@ def test_commits_are_synchronous_whatever_the_database_prefers(committed_db):
         name = connection.settings_dict["NAME"]
         cursor.execute(f"ALTER DATABASE {name} SET synchronous_commit = off")
         cursor.execute(f"ALTER DATABASE {name} SET default_transaction_isolation = 'repeatable read'")
-    with connection.Database.connect(**connection.get_connection_params()) as new:
+    drop_connections()
+    with connection.cursor() as new:
         shown = new.execute("SELECT current_setting('synchronous_commit'), current_setting('transaction_isolation')")
         assert shown.fetchone() == ("on", "read committed")
 

@@ -11,6 +11,7 @@ import psycopg
 from django.db import connections
 from psycopg import pq
 
+from governance.database import sessions
 from governance.ledger.engine.batch import Batch, Step
 from governance.ledger.engine.statements import SQL
 from tenants.lock import TAKE_LOCK
@@ -18,17 +19,15 @@ from tenants.lock import TAKE_LOCK
 SILENCE_LIMIT_S = 15
 
 _SESSION = {
+    **sessions.SETTINGS,
     "application_name": "spendbrake-writer",
     "timezone": "UTC",
-    "synchronous_commit": "on",
-    "default_transaction_isolation": "read committed",
     "plan_cache_mode": "force_generic_plan",
     # Every statement looks rows up by key, whatever the statistics of a young table say.
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
-    "jit": "off",
 }
 _BEGIN = [b"BEGIN", b"EXECUTE lock"]
 
@@ -36,6 +35,7 @@ _BEGIN = [b"BEGIN", b"EXECUTE lock"]
 class LedgerConnection:
     def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
         self.lost = False  # As opposed to a statement that failed.
+        self._not_replicated = False
         self._connection, self._libpq = connection, connection.pgconn
         self._literal = pq.Escaping(connection.pgconn).escape_literal
         self._loop = asyncio.get_running_loop()
@@ -43,6 +43,7 @@ class LedgerConnection:
         self._socket = os.dup(connection.fileno())
         self._woken: asyncio.Future[None] | None = None
         self._loop.add_reader(self._socket, self._readable)
+        connection.add_notice_handler(self._notice)
 
     @classmethod
     async def open(cls) -> Self:
@@ -50,7 +51,7 @@ class LedgerConnection:
         for django_only in ("cursor_factory", "context"):
             parameters.pop(django_only, None)
         opened = cls(await psycopg.AsyncConnection.connect(**parameters, autocommit=True))
-        setup = [f"SET {name} = '{value}'" for name, value in _SESSION.items()]
+        setup = sessions.statements(_SESSION)
         setup += [f"PREPARE lock AS {TAKE_LOCK}", *(f"PREPARE {name} (json) AS {sql}" for name, sql in SQL.items())]
         try:
             await opened._send([statement.encode() for statement in setup])
@@ -95,6 +96,9 @@ class LedgerConnection:
             raise
         finally:
             watchdog.cancel()
+        if self._not_replicated:
+            self._lose()
+            raise psycopg.OperationalError(sessions.NOT_REPLICATED)
         if results[-1].status == pq.ExecStatus.FATAL_ERROR:
             self.lost = self._libpq.status != pq.ConnStatus.OK
             raise psycopg.errors.error_from_result(results[-1])
@@ -127,6 +131,9 @@ class LedgerConnection:
         except psycopg.OperationalError:
             self._lose()
         self._wake()
+
+    def _notice(self, notice: psycopg.errors.Diagnostic) -> None:
+        self._not_replicated |= sessions.says_not_replicated(notice)
 
     def _lose(self) -> None:
         self.lost = True

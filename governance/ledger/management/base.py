@@ -1,9 +1,13 @@
 import os
 import pwd
+import threading
 from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management import BaseCommand
+
+EXPLAIN_AFTER_S = 10
+STILL_WAITING = "Still waiting for the database. If it has a synchronous standby, check that the standby is there."
 
 
 class LedgerCommand(BaseCommand):
@@ -21,6 +25,14 @@ class LedgerCommand(BaseCommand):
 
 
 class SwitchCommand(LedgerCommand):
+    def execute(self, *args: Any, **options: Any) -> Any:
+        notice = threading.Timer(EXPLAIN_AFTER_S, self.stderr.write, [STILL_WAITING])
+        notice.start()
+        try:
+            return super().execute(*args, **options)
+        finally:
+            notice.cancel()
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         one = parser.add_mutually_exclusive_group()
         for scope in ("feature", "tenant", "model"):
