@@ -7,7 +7,7 @@ STATUS_BY_CODE = {
     **dict.fromkeys(("invalid", "unknown_model", "unknown_tenant", "unknown_feature"), 400),
     **dict.fromkeys(("invalid_credential", "credential_revoked"), 401),
     **dict.fromkeys(("tenant_daily_limit", "global_daily_limit", "kill_switch", "run_budget", "call_budget"), 402),
-    **dict.fromkeys(("step_cap", "token_cap", "deadline", "repeated_tool_call"), 402),
+    **dict.fromkeys(("step_cap", "token_cap", "deadline", "repeated_tool_call", "no_progress"), 402),
     "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,

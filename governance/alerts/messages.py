@@ -72,6 +72,11 @@ def _details(alert: Alert) -> list[str]:
             return [data["reason"] and f"Reason: {data['reason']}", by]
         case Alert.Kind.UNPRICED_MODEL:
             return [f"Asked for by {data['asked_by']} in {data['feature']}. Calls are refused until it has a price."]
+        case Alert.Kind.RATE_ENFORCING:
+            return [
+                f"From {data['runs']:,} finished runs, normal is {data['normal_tokens_per_s']:,.0f} tokens a second.",
+                "Until now the rules only recorded the runs that they would have stopped.",
+            ]
         case Alert.Kind.SUPERVISOR_QUIET:
             last = data["last_ran_at"]
             return [
@@ -127,6 +132,8 @@ def _group(alert: Alert) -> tuple[str, str]:
             return "Models with no price", data["model"]
         case Alert.Kind.RUN_STOPPED:
             return "Runs stopped", f"{data['feature']} for {tenant}"
+        case Alert.Kind.RATE_ENFORCING:
+            return "Rate rules now enforced", data["feature"]
     return "Gone quiet", "the supervisor"
 
 

@@ -31,7 +31,7 @@ WITH routed AS (
 INSERT INTO alerts_delivery (alert_id, channel_id, rank, state, tries, next_try_at)
 SELECT a.id, c.id, CASE
     WHEN a.kind = 'switch' AND a.data->>'scope' <> 'global' THEN {Delivery.Rank.SWITCH}
-    WHEN a.tenant_id IS NULL AND a.kind <> 'unpriced_model' THEN {Delivery.Rank.GLOBAL}
+    WHEN a.tenant_id IS NULL AND a.kind NOT IN ('unpriced_model', 'rate_enforcing') THEN {Delivery.Rank.GLOBAL}
     ELSE {Delivery.Rank.ORDINARY} END, 'pending', 0, %(now)s
 FROM routed a CROSS JOIN LATERAL (VALUES ('*'), (a.tenant_id)) AS audience (scope)
 JOIN channel c ON coalesce(c.tenant_id, '*') = audience.scope

@@ -15,6 +15,7 @@ STOPPED_FOR = {
     "token_cap": "it reached its token cap",
     "deadline": "it passed its deadline",
     "repeated_tool_call": "it repeated a tool call",
+    "no_progress": "its steps brought nothing new",
     "call_timeout": "a call timed out",
 }
 
@@ -62,6 +63,9 @@ def _summary(alert: Alert) -> tuple[str, str, str]:
             return f"The {switch} was {'engaged' if data['engaged'] else 'lifted'}", "/switches", "See the switches"
         case Alert.Kind.UNPRICED_MODEL:
             return f"The model {data['model']} has no price", "/prices", "Add a price"
+        case Alert.Kind.RATE_ENFORCING:
+            headline = f"The rate rules of {data['feature']} have learned enough, and now stop runs"
+            return headline, f"/features/{data['feature']}", "See the feature"
         case _:
             return "The supervisor has gone quiet", "/", "See the overview"
 

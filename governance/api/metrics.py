@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 from flags.models import Switch
 from governance.api import access
 from governance.ledger.access.callers import KEY_ROLES
-from governance.ledger.models import Alert, RefusalTotal, Run, StopTotal
+from governance.ledger.models import Alert, RefusalTotal, Run, Stop
 from governance.ledger.reads import reports
 from tenants import clock, heartbeats
 from tenants.errors import Problem
@@ -45,7 +45,7 @@ class LedgerMetrics:
             yield _gauge(f"tenant_{name}", "Today, for the tenants that have spent most.", "tenant", by_tenant)
 
         refusals = RefusalTotal.objects.filter(date=overall.date).values_list("reason").annotate(Sum("count"))
-        stops = StopTotal.objects.filter(date=overall.date).values_list("reason", "count")
+        stops = Stop.objects.filter(date=overall.date).values_list("reason").annotate(Count("date"))
         states = ("running", "stopped", "resumable")
         runs = dict(Run.objects.filter(state__in=states).values_list("state").annotate(Count("id")))
         yield _gauge("refusals", "Today's refusals.", "reason", dict(refusals))

@@ -1,5 +1,7 @@
 """Reserve, settle, release, correct."""
 
+import json
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -21,7 +23,8 @@ from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.quotes import Order
 from governance.ledger.models import DAY_S, Hold
 from governance.ledger.reads.filters import HoldFilter
-from governance.ledger.runs.repeats import call_digest
+from governance.ledger.runs.progress import Result
+from governance.ledger.runs.tool_calls import News, call_digest, read_result
 from governance.pricing.cost import Ask
 from governance.pricing.usage import read_usage
 from tenants.errors import Problem, invalid
@@ -54,6 +57,9 @@ class ReserveSerializer(fields.Strict):
     tool = fields.name()
     arguments = fields.AnyJson(required=False, allow_null=True, help_text="The tool's. Only a digest is kept.")
     usd = fields.Money(required=False, allow_null=True)
+    after_person = serializers.BooleanField(
+        required=False, help_text="A person has spoken since the last step. By default: that step called no tool."
+    )
     ttl_s = fields.Number(min_value=0.001, max_value=DAY_S, required=False, allow_null=True)
     dry_run = serializers.BooleanField(required=False)
 
@@ -121,6 +127,7 @@ class ReserveAction(Action):
             tenant=get("tenant"),
             feature=get("feature"),
             call_digest=digest,
+            news=News(after_person=get("after_person")),
             ttl_s=get("ttl_s"),
             dry_run=get("dry_run", False),
             idempotency_key=key,
@@ -144,7 +151,11 @@ class SettleSerializer(fields.Strict):
     usd = fields.Money(required=False, allow_null=True)
     model = fields.AnyText(required=False, allow_null=True, help_text="The model that the reply names.")
     service_tier = fields.AnyText(required=False, allow_null=True, help_text="The tier that the reply names.")
-    result_digest = fields.AnyJson(required=False, allow_null=True, help_text="Changes when a tool's result does.")
+    result = fields.AnyJson(required=False, allow_null=True, help_text="A tool's. Only digests of it are kept.")
+    result_digest = fields.AnyJson(required=False, allow_null=True, help_text="Or: changes when the result does.")
+    result_gist = fields.name(help_text="With the digest: a digest of the result without its times and ids.")
+    result_length = count(MAX_TOKENS, "With the digest: the result's length in characters.")
+    result_state = serializers.ChoiceField(["done", "pending", "failed"], required=False, help_text="With the digest.")
     failed = serializers.BooleanField(required=False, help_text="The call ended in an error, but may have been billed.")
 
 
@@ -170,7 +181,7 @@ class SettleAction(EndAction):
 
     def command(self, call: AgentRequest) -> Settle:
         get = call.values.get
-        usd, raw, result = get("usd"), get("usage"), get("result_digest")
+        usd, raw = get("usd"), get("usage")
         if usd is not None and raw is not None:
             raise invalid({"usd": "Send `usage` or `usd`, not both."})
         usage = None if raw is None else read_usage(raw)
@@ -182,9 +193,25 @@ class SettleAction(EndAction):
             estimated=usd is None and usage is None and "usage" in call.values,
             model=get("model") or None,
             tier=get("service_tier") or None,
-            result_digest=None if result is None else call_digest("", result),
+            result=_result(call.values),
             failed=get("failed", False),
         )
+
+
+def _result(values: Mapping[str, Any]) -> Result | None:
+    result, digest, failed = values.get("result"), values.get("result_digest"), values.get("failed", False)
+    if result is not None and digest is not None:
+        raise invalid({"result": "Send `result` or `result_digest`, not both."})
+    if isinstance(digest, str) and " " in digest:  # No digest has a space, so this is the result itself.
+        result = digest
+    if result is not None:
+        text = result if isinstance(result, str) else json.dumps(result, default=float, sort_keys=True)
+        return read_result(text, failed=failed)
+    if digest is None:
+        return None
+    state = "failed" if failed else values.get("result_state", "done")
+    digest = digest if isinstance(digest, str) else call_digest("", digest)
+    return Result(digest, values.get("result_gist"), values.get("result_length"), state)
 
 
 class ReleaseAction(EndAction):

@@ -53,6 +53,7 @@ class Backend:
             self._spawn(self._run("kestrel", cast.RESEARCH, scripts.runaway(BRISK, self._dice, honest_steps=1)))
             too_big = scripts.honest(BRISK, self._dice, 12)
             self._spawn(self._run("tidewater", cast.RESEARCH, too_big, limits={"max_usd": "0.06"}))
+            self._spawn(self._run("quillon", cast.SUPPORT, scripts.stuck(cast.SUPPORT, self._dice)))
             await asyncio.sleep(TROUBLE_EVERY_S)
 
     async def _rush(self) -> None:
@@ -116,7 +117,7 @@ class Backend:
 
 def _order_and_result(agent: Agent, step: Step) -> tuple[Json, Json]:
     if step.query:
-        return {"tool": agent.tool, "arguments": {"query": step.query}}, {}
+        return {"tool": agent.tool, "arguments": {"query": step.query}}, {"result": step.result}
     size = {"input_tokens": step.input_tokens, "max_output_tokens": scripts.MAX_OUTPUT_TOKENS, "cache_write": "none"}
     usage = {"input_tokens": step.input_tokens, "output_tokens": step.output_tokens}
     return {"model": agent.model, **size}, {"usage": usage}

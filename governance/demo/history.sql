@@ -17,7 +17,7 @@ SELECT n, pool, length_ms, checkpoint, r.* FROM library, jsonb_populate_record(N
 CREATE TEMP TABLE shape_hold ON COMMIT DROP AS SELECT n, h.* FROM library, jsonb_to_recordset(holds) AS h (
     start_ms bigint, end_ms bigint, generation int, amount_usd numeric(32, 12), cost_usd numeric(32, 12), estimated bool,
     model text, provider text, price_id bigint, held_output_tokens bigint, input_tokens bigint, output_tokens bigint,
-    tool text, repeats int, note text);
+    tool text, repeats int, step_before jsonb, note text);
 CREATE TEMP TABLE shape_event ON COMMIT DROP AS SELECT n, e.*
 FROM library, ROWS FROM (jsonb_to_recordset(events) AS (at_ms bigint, kind text, data jsonb))
     WITH ORDINALITY e (at_ms, kind, data, position);
@@ -92,11 +92,11 @@ FROM plan p JOIN shape USING (n);
 
 INSERT INTO ledger_hold (id, tenant_id, feature_id, run_id, generation, state, date, global_date, created_at, expires_at,
     ended_at, timeout_s, amount_usd, cost_usd, estimated, unreported, model, provider, price_id, held_input_tokens, held_output_tokens,
-    input_tokens, output_tokens, tool, repeats, note)
+    input_tokens, output_tokens, tool, repeats, step_before, note)
 SELECT pg_temp.id_at(ms + start_ms, noise), tenant_id, feature_id, id, generation, 'settled', date,
     date 'epoch' + ((ms + start_ms) / 86400000)::int, at + pg_temp.ms(start_ms), at + pg_temp.ms(start_ms + 150000),
     at + pg_temp.ms(end_ms), 120, amount_usd, cost_usd, estimated, estimated, model, provider, price_id, input_tokens,
-    held_output_tokens, input_tokens, output_tokens, tool, repeats, note
+    held_output_tokens, input_tokens, output_tokens, tool, repeats, step_before, note
 FROM plan JOIN shape_hold USING (n);
 
 INSERT INTO ledger_runevent (run_id, at, kind, data)
@@ -124,8 +124,8 @@ UPDATE tenants_ceiling SET daily_limit_usd = (SELECT pg_temp.tidy(max(spent_usd)
 CREATE TEMP TABLE happening ON COMMIT DROP AS
 SELECT id, tenant_id, feature_id, n, date, at + pg_temp.ms(at_ms) AS at, kind, data
 FROM plan JOIN shape_event USING (n) WHERE kind <> 'finish';
-INSERT INTO ledger_stoptotal (date, reason, count)
-SELECT (at AT TIME ZONE 'UTC')::date, data->>'reason', count(*) FROM happening WHERE kind = 'stop' GROUP BY 1, 2;
+INSERT INTO ledger_stop (at, date, reason, run_id, tenant_id, feature_id)
+SELECT at, (at AT TIME ZONE 'UTC')::date, data->>'reason', id, tenant_id, feature_id FROM happening WHERE kind = 'stop' ORDER BY at;
 INSERT INTO ledger_refusaltotal (scope, date, reason, count)
 SELECT tenant_id, date, data->>'reason', count(*) FROM happening WHERE kind = 'refusal' GROUP BY 1, 2, 3;
 

@@ -18,7 +18,8 @@ class Step(NamedTuple):
     seconds: float
     input_tokens: int = 0
     output_tokens: int = 0
-    query: str | None = None  # Set for a call of the agent's tool.
+    query: str | None = None  # Set for a call of the agent's tool,
+    result: str = ""  # with what that returns.
 
 
 def any_agent(dice: Random) -> Agent:
@@ -31,7 +32,7 @@ def honest(agent: Agent, dice: Random, steps: int | None = None) -> list[Step]:
     context, script = dice.randint(*agent.context), []
     for number in range(steps or round(dice.triangular(low, high, low))):
         if number and agent.tool and dice.random() < 0.7:
-            script.append(Step(dice.uniform(0.2, 0.9), query=f"lead {number}"))
+            script.append(Step(dice.uniform(0.2, 0.9), query=f"lead {number}", result=f"Finding {number}"))
             context += dice.randint(200, 700)
         output = dice.randint(*agent.output)
         script.append(Step(dice.uniform(*agent.seconds), context, output))
@@ -40,15 +41,15 @@ def honest(agent: Agent, dice: Random, steps: int | None = None) -> list[Step]:
 
 
 def runaway(agent: Agent, dice: Random, *, honest_steps: int = 3) -> list[Step]:
-    """A fair start, then quick calls on results that differ just enough not to count as repeats."""
+    """A fair start, then quick calls that use no tool, so that only their rate gives them away."""
     loop = [Step(dice.uniform(0.9, 1.2), 2 * agent.context[1] + 90 * turn, dice.randint(40, 90)) for turn in range(30)]
     return honest(agent, dice, honest_steps) + loop
 
 
 def stuck(agent: Agent, dice: Random) -> list[Step]:
-    """Asks its tool the same thing again and again."""
-    thought = honest(agent, dice, 1)
-    return [*thought, Step(0.4, query="the same thing")] * 5
+    """Asks its tool the same thing again and again, at a normal pace. No two of the errors are quite the same."""
+    errors = [f"Access denied after {waited_ms} ms" for waited_ms in dice.sample(range(200, 600), 8)]
+    return [step for error in errors for step in (*honest(agent, dice, 1), Step(0.4, query="the order", result=error))]
 
 
 def sprawling(agent: Agent, dice: Random) -> list[Step]:

@@ -13,7 +13,8 @@ from governance.ledger import refusals, rules
 from governance.ledger.holds.quotes import Order
 from governance.ledger.models import Feature
 from governance.ledger.refusals import Refusal
-from governance.ledger.runs import limits, token_rate, transitions
+from governance.ledger.runs import limits, progress, token_rate, tool_calls, transitions
+from governance.ledger.runs.tool_calls import News, Standing
 from governance.pricing.cost import Ask, Rates, charge, worst_case
 from governance.pricing.selectors import find_rates
 from governance.pricing.usage import Usage
@@ -42,7 +43,6 @@ class Shape:
         self.events: list[dict[str, Any]] = []
         self.calls: token_rate.Calls = []
         self._ms = 0
-        self._asked: list[str] = []
         self._streaks: dict[str, token_rate.Streak] = {}
 
     @property
@@ -82,17 +82,20 @@ class Shape:
         return {"n": number, "pool": self.pool, "length_ms": self._ms, "run": self.run, **parts}
 
     def _take(self, step: Step) -> bool:
-        order, call = self._order(step)
+        order, call, standing = self._order(step)
+        call.follow(standing)
         if why := rules.verdict(rules.every_refusal(call, (), self.run, self.limits, (), self.now)):
             self._event("refusal", ({"tool": order.tool} if order.tool else {"model": order.model}) | why.record())
-            self.run.refused_call = {"order": msgspec.to_builtins(order)}
+            self.run.refused_call = {"order": msgspec.to_builtins(order), "standing": standing.record()}
             return self._stop(why)
+        self.run.progress = standing.progress
         start_ms, self._ms = self._ms, self._ms + round(step.seconds * 1000)
         hold: dict[str, Any] = {
             "start_ms": start_ms,
             "end_ms": self._ms,
             "generation": self.run.generation,
             "amount_usd": call.usd,
+            "step_before": call.step_before,
         }
         hold |= self._tool_charge(step, call) if call.tool else self._model_charge(step, call)
         self.holds.append(hold)
@@ -105,16 +108,19 @@ class Shape:
         self._ms += self.dice.randint(20, 120)
         return True
 
-    def _order(self, step: Step) -> tuple[Order, rules.Call]:
+    def _order(self, step: Step) -> tuple[Order, rules.Call, Standing]:
         if step.query and (tool := self.agent.tool):
-            repeats = self._asked.count(step.query) + 1
-            return Order(tool=tool), rules.Call(cast.TOOL_PRICES[tool], 0, tool, tool, repeats)
+            standing = tool_calls.before_tool(self.run, self.limits, tool, _key(tool, step))
+            return Order(tool=tool), rules.Call(cast.TOOL_PRICES[tool], 0, tool), standing
         ask = Ask(step.input_tokens, scripts.MAX_OUTPUT_TOKENS, "none")
         call = rules.Call(worst_case(self.rates, ask), ask.input_tokens + ask.output_tokens)
-        return Order(model=self.agent.model, ask=ask), call
+        standing = tool_calls.before_step(self.run, self.limits, News(), self.now)
+        return Order(model=self.agent.model, ask=ask), call, standing
 
     def _tool_charge(self, step: Step, call: rules.Call) -> dict[str, Any]:
-        self._asked.append(step.query or "")
+        assert call.tool and self.run.progress
+        result, key = tool_calls.read_result(step.result), _key(call.tool, step)
+        self.run.progress = progress.answer(self.run.progress, call.tool, key, result, self.now.timestamp())
         return {"tool": call.tool, "repeats": call.repeats, "cost_usd": call.usd}
 
     def _model_charge(self, step: Step, call: rules.Call) -> dict[str, Any]:
@@ -158,6 +164,10 @@ class Shape:
 
     def _event(self, kind: str, data: dict[str, Any]) -> None:
         self.events.append({"at_ms": self._ms, "kind": kind, "data": data})
+
+
+def _key(tool: str, step: Step) -> str:
+    return progress.call_key(tool, tool_calls.call_digest(tool, step.query))
 
 
 def library(features: dict[str, Feature], dice: Random) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from msgspec import field
 from governance.gateway.document import Changes
 from governance.ledger.holds.fitting import Size
 from governance.ledger.holds.shapes import Shape
-from governance.ledger.runs.repeats import ToolCall
+from governance.ledger.runs.tool_calls import News
 
 
 class Thinking(NamedTuple):
@@ -32,10 +32,9 @@ class Bound(Shape, kw_only=True):
     hides_output: bool = False  # It may reason without a sign of that in the stream.
 
     changes: Changes = field(default_factory=dict)
-    tool_calls: list[ToolCall] = []
+    news: News = News()
     withholds_usage: bool = False  # We asked for the usage chunk, and the client did not.
     continuable: bool = False  # A later call may name this one's reply in place of sending it again.
-    conversation: str | None = None  # The id under which the provider keeps it.
 
     def note_cap(self, path: str, cap: int | None) -> None:
         """A field of the request that caps its output. Of several, a provider may go by the highest."""

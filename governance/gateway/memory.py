@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from governance.gateway.bound import Bound
 from governance.gateway.document import Object, encode
+from governance.ledger.runs.progress import Result
 
 MAX_ENTRIES = 20_000
 FRAMING_TOKENS = 100  # What a provider puts around any prompt.
@@ -22,14 +23,13 @@ class Prefix(NamedTuple):
 
 class Reply(NamedTuple):
     tokens: int  # Input and output.
-    calls: dict[str, tuple[str, str]]  # The tool and the digest of each call that it asked for, by id.
 
 
 class Memory:
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, Any] = OrderedDict()
 
-    def keep(self, key: Hashable, value: Prefix | Reply) -> None:
+    def keep(self, key: Hashable, value: Prefix | Reply | Result) -> None:
         self._entries[key] = value
         self._entries.move_to_end(key)
         if len(self._entries) > MAX_ENTRIES:

@@ -199,7 +199,10 @@ class Relay:
         self.ended = True
         if self.unbilled:
             return Release(hold_id=self.hold.id, run_id=self.hold.run_id, note=self.unbilled)
-        return settlement(self.hold, self.bound, self.meter, trouble)
+        settle = settlement(self.hold, self.bound, self.meter, trouble)
+        if self.hold.run_id and self.bound.continuable:
+            settle.asked = self.meter.calls()
+        return settle
 
     async def _end(self, trouble: Problem | None) -> None:
         ending = self._ending(trouble.detail if trouble else None)
@@ -210,11 +213,8 @@ class Relay:
             usage, reply_id = ending.usage, self.meter.reply.id
             if self.hold.model == self.bound.model and not usage.parts:
                 self.recall.keep_count(self.bound, usage.input_tokens)
-            if self.bound.continuable or self.bound.conversation:
-                reply = Reply(usage.total_input_tokens + usage.total_output_tokens, self.meter.calls())
-                for name in (reply_id, self.bound.conversation):
-                    if type(name) is str:
-                        self.recall.keep_reply(name, reply)
+            if self.bound.continuable and type(reply_id) is str:
+                self.recall.keep_reply(reply_id, Reply(usage.total_input_tokens + usage.total_output_tokens))
 
     async def _deliver(self, rest: bytes) -> None:
         assert self.reply

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from flags.keys import DEFAULT_MESSAGE, describe, switch_key
 from governance.ledger.engine.rows import DayState, RunState, ScopeState, SwitchState
+from governance.ledger.runs.progress import Step
 from governance.ledger.runs.token_rate import Rule, Streak
 from tenants.errors import Problem
 from tenants.money import dollars, plain
@@ -70,6 +71,15 @@ def step_cap(limit: int, steps: int) -> Refusal:
 def repeated_tool_call(limit: int, repeats: int, tool: str | None) -> Refusal:
     detail = f"The run asked for the same call of {tool!r} {repeats} times with no new result; {limit} are allowed."
     return Refusal("repeated_tool_call", detail, limit=limit, used=repeats - 1, requested=1, tool=tool, message=STUCK)
+
+
+def no_progress(limit: int, step: Step) -> Refusal:
+    tools = list(step.stale)
+    detail = (
+        f"The run's latest steps brought nothing new: its stall score is {step.score:.3g}, and the limit is {limit}. "
+        f"The last one called {', '.join(map(repr, tools))}."
+    )
+    return Refusal("no_progress", detail, limit=limit, used=round(step.score, 2), tools=tools, message=STUCK)
 
 
 def token_cap(limit: int, used: int, requested: int) -> Refusal:

@@ -10,8 +10,10 @@ from decimal import Decimal
 from msgspec import Struct
 
 from governance.ledger import refusals
-from governance.ledger.engine.rows import Limits, RunState, SwitchState
+from governance.ledger.engine.rows import HoldState, Limits, RunState, SwitchState
 from governance.ledger.refusals import Budget, Refusal
+from governance.ledger.runs.progress import Step
+from governance.ledger.runs.tool_calls import Standing
 from tenants.money import ZERO
 
 
@@ -20,9 +22,24 @@ class Call(Struct):
 
     usd: Decimal
     tokens: int = 0
-    tool: str | None = None  # A tool's call is no step.
+    tool: str | None = None
     repeated_tool: str | None = None
     repeats: int = 0  # Identical calls of `repeated_tool` with no new result, this one included.
+    step_before: Step | None = None  # What the run's last step brought, if this call is the first to follow it.
+    embedding: bool = False
+
+    @classmethod
+    def of(cls, hold: HoldState) -> "Call":
+        """As it was granted."""
+        repeated = (hold.tool or "a tool", hold.repeats or 0)
+        return cls(hold.amount_usd, hold.held_tokens, hold.tool, *repeated, hold.step_before, bool(hold.embedding))
+
+    def follow(self, standing: Standing) -> None:
+        self.repeated_tool, self.repeats, self.step_before = standing.repeated_tool, standing.repeats, standing.step
+
+    @property
+    def is_step(self) -> bool:
+        return self.tool is None and not self.embedding
 
 
 class Remaining(Struct):
@@ -50,10 +67,12 @@ def every_refusal(
     if run is not None:
         if late := past_deadline(run, limits, now):
             yield late
-        if call.tool is None and limits.max_steps is not None and run.steps >= limits.max_steps:
+        if call.is_step and limits.max_steps is not None and run.steps >= limits.max_steps:
             yield refusals.step_cap(limits.max_steps, run.steps)
         if limits.repeat_limit is not None and call.repeats > limits.repeat_limit:
             yield refusals.repeated_tool_call(limits.repeat_limit, call.repeats, call.repeated_tool)
+        if limits.stall_mode == "enforce" and (stuck := stalled(call, run, limits)):
+            yield stuck
         if limits.max_tokens is not None and call.tokens:
             if run.tokens + call.tokens > limits.max_tokens:
                 yield refusals.token_cap(limits.max_tokens, run.tokens, call.tokens)
@@ -89,6 +108,20 @@ def past_deadline(run: RunState, limits: Limits, now: datetime) -> Refusal | Non
     return None
 
 
+def stalled(call: Call, run: RunState, limits: Limits) -> Refusal | None:
+    """The progress rule, whatever its mode. `runs/progress.py` keeps the score."""
+    step = call.step_before
+    if step and step.stale and not run.false_positive and limits.stall_limit and step.score >= limits.stall_limit:
+        return refusals.no_progress(limits.stall_limit, step)
+    return None
+
+
+def about_to_stall(score: float, run: RunState, limits: Limits) -> bool:
+    """Whether one more step with nothing new would stop the run."""
+    enforced = limits.stall_mode == "enforce" and not run.false_positive
+    return enforced and limits.stall_limit is not None and score > 0 and score + 1 >= limits.stall_limit
+
+
 def refuse_start(switches: Sequence[SwitchState], days: Sequence[Budget]) -> Refusal | None:
     """No run starts, or is claimed, under a switch or a used-up limit."""
     if switches:
@@ -109,7 +142,7 @@ def refuse_user(starts: Sequence[datetime], per_minute: int | None, now: datetim
 
 def remaining(tenant_day: Budget, run: RunState | None, limits: Limits, taking: Call | None) -> Remaining:
     """What is left once open holds, and a call that is about to be held, are taken off."""
-    usd, tokens, steps = (taking.usd, taking.tokens, taking.tool is None) if taking else (ZERO, 0, False)
+    usd, tokens, steps = (taking.usd, taking.tokens, taking.is_step) if taking else (ZERO, 0, False)
     left = Remaining()
     if tenant_day.limit_usd is not None:
         left.usd = left.tenant_usd = max(tenant_day.limit_usd - tenant_day.spent_usd - tenant_day.held_usd - usd, ZERO)
@@ -126,7 +159,7 @@ def remaining(tenant_day: Budget, run: RunState | None, limits: Limits, taking: 
 def is_last_step(left: Remaining, another: Call) -> bool:
     """Whether another call like this one would not fit some limit of the run."""
     return (
-        (left.steps == 0 and another.tool is None)
+        (left.steps == 0 and another.is_step)
         or (left.tokens is not None and another.tokens > left.tokens)
         or (left.run_usd is not None and another.usd > left.run_usd)
     )

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+import msgspec
 from django.db.models import Q, QuerySet
 
 from governance.ledger.engine.rows import HoldState
 from governance.ledger.models import Hold, Run
+from governance.ledger.runs.progress import Step
 from governance.ledger.runs.token_rate import Calls
 
 MAX_RUNS = 1000
@@ -14,6 +16,7 @@ MAX_STEPS = 50_000  # Over all the runs of a sample, so that long runs make it s
 _NEEDED = (
     *("id", "tenant_id", "feature_id", "state", "date", "global_date", "created_at", "expires_at", "timeout_s"),
     *("amount_usd", "run_id", "generation", "ended_at", "cost_usd", "estimated", "tool", "repeats"),
+    *("step_before", "embedding", "model", "asked_model", "provider", "tier", "lowered", "gateway"),
     *("held_input_tokens", "held_output_tokens", "input_tokens", "output_tokens", "unreported"),
 )
 
@@ -33,9 +36,12 @@ class PastRun(NamedTuple):
 
 
 def honest_runs(feature: str) -> QuerySet[Run]:
-    """Of the latest finished runs, those that were never stopped, nor would have been, except as a false positive."""
+    """Of the latest finished runs, those that were never stopped, nor would have been, except as a false positive.
+
+    A rate rule that is still learning is no judge of that: it would learn only from the runs that it already accepts.
+    """
     latest = Run.objects.filter(feature_id=feature, state="finished").order_by("-id").values("id")[:MAX_RUNS]
-    never_stopped = Q(stop__isnull=True, observed__isnull=True)
+    never_stopped = Q(stop__isnull=True) & (Q(observed__isnull=True) | Q(observed_early=True))
     return Run.objects.filter(never_stopped | Q(false_positive=True), id__in=latest, steps__gt=0).order_by("-id")
 
 
@@ -47,5 +53,6 @@ def with_holds(runs: list[Run]) -> list[PastRun]:
             steps += run.steps
     holds = defaultdict(list)
     for row in Hold.objects.filter(run__in=kept).order_by("created_at", "id").values(*_NEEDED):
+        row["step_before"] = msgspec.convert(row["step_before"], Step | None)
         holds[row["run_id"]].append(HoldState(**row))
     return [PastRun(run, holds[run.id]) for run in kept]

@@ -8,8 +8,10 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from governance.ledger.models import Feature
-from governance.ledger.runs import token_rate
+from django.db import transaction
+
+from governance.ledger.models import Alert, Feature
+from governance.ledger.runs import limits, token_rate
 from governance.ledger.runs.token_rate import Calls
 from governance.supervisor import history
 from tenants import clock
@@ -80,12 +82,27 @@ def learn_feature(feature: Feature, now: datetime) -> None:
     runs, learned = from_history(feature)
     # An edit in the meantime has asked for another round, which must not be forgotten.
     unchanged = Feature.objects.filter(slug=feature.slug, version=feature.version)
-    unchanged.update(learned_runs=runs, learned_at=now, **(learned._asdict() if learned else {}))
+    was_enforcing, feature.learned_runs = limits.enforces_rate(feature), runs
+    has_rules = feature.rate_multiple is not None or feature.slow_burn_multiple is not None
+    with transaction.atomic():
+        saved = unchanged.update(learned_runs=runs, learned_at=now, **(learned._asdict() if learned else {}))
+        if saved and learned and has_rules and limits.enforces_rate(feature) and not was_enforcing:
+            data = {
+                "feature": feature.slug,
+                "runs": runs,
+                "normal_tokens_per_s": round(learned.learned_tokens_per_s, 1),
+            }
+            once = f"rate_enforcing {now.date()} {feature.slug}"  # Several supervisors may learn at once.
+            alert = Alert(kind=Alert.Kind.RATE_ENFORCING, data=data, once=once, created_at=now)
+            Alert.objects.bulk_create([alert], ignore_conflicts=True)
 
 
 def from_history(feature: Feature) -> tuple[int, Learned | None]:
     """How many recent honest runs there are and, if they are enough, what they teach."""
-    sample = history.with_holds(list(history.honest_runs(feature.slug)))
-    runs = [calls for past in sample for calls in past.stretches()]
+    honest = list(history.honest_runs(feature.slug))
+    sample = [past.stretches() for past in history.with_holds(honest)]
+    runs = [calls for stretches in sample for calls in stretches]
+    # Very long runs fill the sample early. Those that it left out count all the same.
+    count = sum(map(bool, sample)) + (len(honest) - len(sample) if runs else 0)
     enough = len(runs) >= MIN_RUNS or sum(map(len, runs)) >= history.MAX_STEPS
-    return len(runs), learn(runs, feature) if enough else None
+    return (count, learn(runs, feature)) if enough else (min(count, MIN_RUNS - 1), None)

@@ -56,7 +56,7 @@ def _would_stop(past: PastRun, applying: Limits) -> WouldStop | None:
         return None
     at, why = min(stops, key=lambda stop: stop[0])
     later = [hold for hold in past.holds if hold.created_at >= at]
-    steps = sum(hold.tool is None for hold in past.holds if hold.created_at < at)
+    steps = sum(hold.is_step for hold in past.holds if hold.created_at < at)
     return WouldStop(past.run, why.code, why.detail, steps, sum((hold.cost_usd or ZERO for hold in later), ZERO))
 
 
@@ -70,10 +70,10 @@ def _refused(past: PastRun, applying: Limits) -> list[Stop]:
             run.tokens += ended.tokens
         if hold.generation and hold.generation != run.generation:
             run.generation, run.claimed_at = hold.generation, hold.created_at
-        call = rules.Call(hold.amount_usd, hold.held_tokens, hold.tool, hold.tool or "a tool", hold.repeats or 0)
+        call = rules.Call.of(hold)
         if refusal := rules.verdict(rules.every_refusal(call, (), run, applying, (), hold.created_at)):
             return [(hold.created_at, refusal)]
-        run.steps += hold.tool is None
+        run.steps += hold.is_step
         in_flight.append(hold)
     late = rules.past_deadline(run, applying, past.run.active_at)
     return [(past.run.active_at, late)] if late else []

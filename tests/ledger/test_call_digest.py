@@ -2,7 +2,7 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from governance.ledger.runs.repeats import call_digest
+from governance.ledger.runs.tool_calls import call_digest
 
 # Few values, so that many pairs are the same but for their spelling.
 leaves = st.sampled_from([None, True, False, 0, -0.0, 1, 1.0, 0.5, 1e3, 1000, "1", "é", "e\u0301"])

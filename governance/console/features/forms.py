@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.contrib.postgres.forms import SimpleArrayField
 
 from governance.console.forms import Dollars, VersionedForm, note_field
 from governance.ledger.models import Feature
@@ -17,11 +18,13 @@ LABELS = {
     "min_output_tokens": "Lowest output cap (tokens)",
     "unbounded_call_usd": "Held for hosted code, MCP or images",
     "repeat_limit": "Identical tool calls",
+    "stall_limit": "Steps with nothing new",
     "normal_tokens_per_s": "Normal rate (tokens a second)",
     "rate_multiple": "Fast rule: times normal",
     "rate_sustain_s": "Fast rule: held for (s)",
     "slow_burn_multiple": "Slow burn: times normal",
     "slow_burn_sustain_s": "Slow burn: held for (s)",
+    "rate_min_usd": "A learned rule spares runs under",
 }
 BLANK_MEANS = {
     "unbounded_call_usd": "Refuse them",
@@ -30,12 +33,15 @@ BLANK_MEANS = {
     "slow_burn_multiple": "Off",
 }
 FITTING = ["min_output_tokens", "unbounded_call_usd"]
+LOOPS = ["stall_limit", "stall_mode", "polling_tools", "repeat_limit"]
 SECTIONS = {
-    "Limits of each run": [name for name in LABELS if name in RUN_LIMITS],
+    "Limits of each run": [name for name in LABELS if name in RUN_LIMITS and name not in LOOPS],
+    "Loops": LOOPS,
     "Making calls fit": FITTING,
     "At a limit": ["on_limit", "fallback_model"],
     "Rate rules": ["rate_mode", *(name for name in LABELS if name not in (*RUN_LIMITS, *FITTING))],
 }
+MODES = [("enforce", "Enforce: stop the run"), ("observe", "Observe: only record it")]
 AT_A_LIMIT = {"stop": "Stop the run", "ask": "Stop it and send an alert", "downgrade": "Go on with a cheaper model"}
 
 
@@ -52,8 +58,15 @@ def limit_field(name: str, *, required: bool, blank: str) -> forms.Field:
 class LimitsForm(forms.Form):
     on_limit = forms.ChoiceField(label="When a run reaches one", choices=list(AT_A_LIMIT.items()))
     fallback_model = forms.CharField(label="Cheaper model", required=False, max_length=200, empty_value=None)
-    rate_mode = forms.ChoiceField(
-        label="Mode", choices=[("enforce", "Enforce: stop the run"), ("observe", "Observe: only record it")]
+    rate_mode = forms.ChoiceField(label="Mode", choices=MODES)
+    stall_mode = forms.ChoiceField(label="When a run takes that many", choices=MODES)
+    polling_tools = SimpleArrayField(
+        forms.CharField(max_length=200),
+        label="Tools that poll",
+        required=False,
+        max_length=100,
+        widget=forms.TextInput({"placeholder": "job_status, sleep"}),
+        help_text="Their unchanged results count for nothing.",
     )
 
     def __init__(self, data: Any, feature: Feature, **initial: Any) -> None:

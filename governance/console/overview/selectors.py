@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.db import connection
-from django.db.models import Q, Sum
+from django.db.models import Count, Q
 
 from governance.console.charts import Bar
 from governance.console.templatetags.console import WARN_PERCENT
-from governance.ledger.models import QuarterTotal, Run, StopTotal
+from governance.ledger.models import QuarterTotal, Run, Stop
 from tenants import days
 
 SHOWN = 5
@@ -79,8 +79,8 @@ def near_their_limit(now: datetime) -> list[Near]:
 
 
 def stops_by_reason(today: date) -> list[Stops]:
-    week = StopTotal.objects.filter(date__gt=today - timedelta(days=7)).values_list("reason")
-    sums = week.annotate(today=Sum("count", filter=Q(date=today), default=0), week=Sum("count"))
+    week = Stop.objects.filter(date__gt=today - timedelta(days=7)).values_list("reason")
+    sums = week.annotate(today=Count("date", filter=Q(date=today)), week=Count("date"))
     return [Stops(*row) for row in sums.order_by("-today", "-week", "reason")]
 
 

@@ -10,16 +10,16 @@ from governance.ledger import ids, rules
 from governance.ledger.access import callers
 from governance.ledger.budgets import thresholds
 from governance.ledger.engine.command import Command
-from governance.ledger.engine.rows import HoldState, RepeatState, RunState
+from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds import charges, offers
 from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.offers import Offer, Situation
-from governance.ledger.holds.quotes import Order, Quote, Unpriced, switch_names, switches_over
+from governance.ledger.holds.quotes import Order, Quote, Unpriced, is_embedding, switch_names, switches_over
 from governance.ledger.models import DEFAULT_FEATURE
 from governance.ledger.refusals import Refusal, kill_switch
-from governance.ledger.runs import agent_keys, limits, repeats, transitions
-from governance.ledger.runs.repeats import ToolCall
+from governance.ledger.runs import agent_keys, limits, progress, tool_calls, transitions
+from governance.ledger.runs.tool_calls import News, Standing
 from governance.pricing.catalog import Upstream
 from tenants.errors import Problem, invalid, unavailable
 from tenants.money import plain
@@ -47,21 +47,18 @@ class Reserve(Command[Grant], kw_only=True):
     id: str = field(default_factory=ids.new_id)
     tenant: str | None = None
     feature: str | None = None
-    call_digest: str | None = None  # For a tool: see `repeats.call_digest`.
+    call_digest: str | None = None  # For a tool: see `tool_calls.call_digest`.
+    news: News = News()
     ttl_s: float | None = None
     idempotency_key: str | None = None
     request_digest: str | None = None
     # From the gateway, whose `order.provider` is a Provider's slug:
     protocol: str | None = None
-    tool_calls: list[ToolCall] = []
 
     def prefetch(self, working: WorkingSet) -> None:
         super().prefetch(working)
         run_id = self.bearer.run_id if self.bearer else None
-        if run_id:
-            for digest in [self.call_digest] if self.call_digest else [call.call_digest for call in self.tool_calls]:
-                working.want("repeats", repeats.repeat_id(run_id, digest))
-        elif not self.protocol:
+        if not (run_id or self.protocol):
             working.want("tenants", self.tenant)
             working.want("features", self.feature or DEFAULT_FEATURE)
         if self.idempotency_key and (owner := run_id or self.tenant):
@@ -78,11 +75,7 @@ class Reserve(Command[Grant], kw_only=True):
             return self._decide(working, earlier)
         except Problem:
             if earlier and earlier.state == "open" and self.needs_undoing():
-                repeat = working.find(working.repeats, "repeats", earlier.repeat_id) if earlier.repeat_id else None
                 charges.release(working, earlier, note="The grant never reached its caller.")
-                if repeat:
-                    repeat.count -= 1
-                    working.save_repeat(repeat)
             raise
 
     def _decide(self, working: WorkingSet, earlier: HoldState | None) -> Grant:
@@ -94,7 +87,7 @@ class Reserve(Command[Grant], kw_only=True):
         if earlier:
             return self._replay(working, here, earlier)
 
-        here.repeats = self._repeats(working, here.run)
+        here.standing = self._standing(here)
         try:
             offer = self.offer(here)
         except Unpriced as unpriced:
@@ -106,9 +99,8 @@ class Reserve(Command[Grant], kw_only=True):
         hold = self._hold(here, offer.quote, key)
         hold.lowered = offer.lowered
         if not self.dry_run:
-            self._keep(here, with_repeats=True)
-            if self.call_digest and here.repeats:
-                hold.repeat_id = here.repeats[0][1].id
+            self._keep(here)
+            _keep_progress(here, offer.quote.call)
             charges.open_hold(working, hold, here.days, here.run)
         return _grant(here, hold, left, last_step, offer.size if offer.lowered else None)
 
@@ -130,12 +122,16 @@ class Reserve(Command[Grant], kw_only=True):
         applying = limits.of_run(feature, run) if run else feature
         return Situation(working, caller, tenant, run, applying, working.budgets(tenant), upstream)
 
-    def _repeats(self, working: WorkingSet, run: RunState | None) -> list[tuple[str, RepeatState]]:
-        if run and self.call_digest and self.order.tool:
-            repeat = repeats.current(working, run, self.call_digest)
-            repeat.count += 1
-            return [(self.order.tool, repeat)]
-        return repeats.from_conversation(working, run, self.tool_calls) if run and self.tool_calls else []
+    @property
+    def _call_key(self) -> str | None:
+        return progress.call_key(self.order.tool, self.call_digest) if self.order.tool and self.call_digest else None
+
+    def _standing(self, here: Situation) -> Standing:
+        if here.run and self.order.tool and (key := self._call_key):
+            return tool_calls.before_tool(here.run, here.limits, self.order.tool, key)
+        if here.run and not is_embedding(here.working, self.order):
+            return tool_calls.before_step(here.run, here.limits, self.news, here.working.now)
+        return Standing(here.run.progress if here.run else None)
 
     def _refuse_unpriced(self, here: Situation, unpriced: Unpriced) -> NoReturn:
         working = here.working
@@ -151,26 +147,27 @@ class Reserve(Command[Grant], kw_only=True):
         working = here.working
         if self.dry_run:
             raise refusal
-        self._keep(here, with_repeats=refusal.final)
+        self._keep(here)
         thresholds.after_refusal(working, here.tenant, refusal)
         if here.run:
             what = {"model": self.order.model} if self.order.model else {"tool": self.order.tool}
             working.event(here.run, "refusal", what | refusal.record())
             if refusal.final:
-                refused = {"order": msgspec.to_builtins(refused_order or self.order)}
+                refused = {
+                    "order": msgspec.to_builtins(refused_order or self.order),
+                    "standing": here.standing.record(),
+                }
                 if (budget := refusal.budget) and budget.limit_usd is not None:  # With the ceiling's, for admins.
                     refused |= {"limit": plain(budget.limit_usd), "used": plain(budget.spent_usd)}
                 transitions.stop(working, here.run, here.limits, refusal, refused)
             refusal.extra["run"] = here.run.id
         raise refusal
 
-    def _keep(self, here: Situation, *, with_repeats: bool) -> None:
+    def _keep(self, here: Situation) -> None:
         working = here.working
         callers.keep_tenant(working, here.caller, here.tenant)
         if here.run and here.run.id not in working.runs:
             transitions.start(working, here.run)
-        for _, repeat in here.repeats if with_repeats else ():
-            working.save_repeat(repeat)
 
     def _hold(self, here: Situation, offer: Quote, idempotency_id: str | None) -> HoldState:
         now, run, timeout_s = here.working.now, here.run, float(here.limits.call_timeout_s)
@@ -203,7 +200,10 @@ class Reserve(Command[Grant], kw_only=True):
             held_output_tokens=offer.output_tokens,
             tier=self.order.ask.tier if self.order.ask else None,
             tool=self.order.tool,
+            call_key=self._call_key if run else None,
             repeats=offer.call.repeats or None,
+            step_before=offer.call.step_before,
+            embedding=offer.call.embedding or None,
             gateway=True if self.protocol else None,
             note=offer.note,
             idempotency_id=idempotency_id,
@@ -220,14 +220,23 @@ class Reserve(Command[Grant], kw_only=True):
         if hold.state != "open" or hold.expires_at <= working.now:
             raise Problem("hold_ended", f"Reservation {hold.id} has ended. Use a new Idempotency-Key for each attempt.")
         left = rules.remaining(here.days[0], here.run, here.limits, None)
-        last_step = rules.is_last_step(left, rules.Call(hold.amount_usd, hold.held_tokens, hold.tool))
+        last_step = rules.is_last_step(left, rules.Call.of(hold))
         return _grant(here, hold, left, last_step)
+
+
+def _keep_progress(here: Situation, granted: rules.Call) -> None:
+    if run := here.run:
+        run.progress = here.standing.progress
+        if not run.stalled and (why := rules.stalled(granted, run, here.limits)):  # The rule only observes.
+            transitions.observe(here.working, run, why)
 
 
 def _grant(
     here: Situation, hold: HoldState, left: rules.Remaining, last_step: bool, lowered_to: Size | None = None
 ) -> Grant:
     own = here.limits
+    if here.run and (state := here.standing.progress or here.run.progress):
+        last_step = last_step or rules.about_to_stall(state.score, here.run, own)
     return Grant(hold, left, last_step, own.default_output_tokens, here.upstream, own.call_timeout_s, lowered_to)
 
 

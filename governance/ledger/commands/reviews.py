@@ -61,15 +61,14 @@ class ReviewRun(Command[None], kw_only=True):
 def _review_rate(working: WorkingSet, run: RunState, applying: Limits) -> None:
     run.trips_at = None
     working.save_run(run)
-    for rule in limits.rate_rules(applying):
+    for rule in limits.rate_rules(applying) if limits.rate_applies(applying, run.spent_usd) else ():
         streak = (run.streaks or {}).get(rule.key)
         # The threshold may have been raised since the streak was counted.
         due = streak and streak.trips_at is not None and streak.trips_at <= working.now.timestamp() + 1e-3
         if streak and due and streak.tokens_per_s > rule.tokens_per_s:
             why = refusals.too_fast(rule, streak, limits.normal_rate(applying))
-            if applying.rate_mode == "enforce":
+            if limits.enforces_rate(applying):
                 transitions.stop(working, run, applying, why)
-            elif not run.observed:
-                run.observed = rule.reason
-                working.event(run, "would_stop", why.record())
+            elif run.observed not in transitions.RATE_REASONS:
+                transitions.observe(working, run, why, early=limits.is_learning(applying))
             return

@@ -150,7 +150,7 @@ class StopRun(RunCommand, kw_only=True):
         if run.state == "resumable":
             run.state = "stopped"  # For its first reason still, which the next decision is checked against.
             working.save_run(run)
-            working.event(run, "stop", refusals.asked_to_stop("operator").record() | {"note": self.note})
+            transitions.record_stop(working, run, refusals.asked_to_stop("operator"), note=self.note)
         else:
             transitions.stop(working, run, applying, self._why(working, caller, run, applying))
         if self.actor or caller.key_id:

@@ -12,7 +12,8 @@ from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds import charges
 from governance.ledger.holds.charges import Ending
-from governance.ledger.runs import repeats
+from governance.ledger.runs import tool_calls
+from governance.ledger.runs.progress import Result
 from governance.pricing.cost import DISCOUNT_TIERS, Rates, charge
 from governance.pricing.usage import Usage
 from tenants.editing import check_text
@@ -54,7 +55,8 @@ class Settle(HoldCommand, kw_only=True):
     estimated: bool = False  # The usage is a guess, or could not be read.
     model: str | None = None
     tier: str | None = None
-    result_digest: str | None = None
+    result: Result | None = None  # A tool's.
+    asked: tool_calls.Asked = {}  # By a reply that only the provider keeps.
     failed: bool = False
     note: str | None = None
 
@@ -67,15 +69,14 @@ class Settle(HoldCommand, kw_only=True):
         if hold.settle_digest:
             raise Problem("conflict", f"Reservation {hold.id} was settled with other numbers. An admin can correct it.")
         ending, unpriced = self._ending(working, hold)
-        repeat = working.find(working.repeats, "repeats", hold.repeat_id) if hold.repeat_id else None
+        run = working.run(hold.run_id) if hold.run_id else None
 
         charges.end_hold(working, hold, ending, f"Settled after it had been {hold.state}.")
         hold.settle_digest, hold.failed, hold.note = digest, self.failed or None, self.note or hold.note
         if unpriced:
             charges.note_unpriced(working, unpriced, hold.tenant_id, hold.feature_id)
-        if repeat and self.result_digest is not None and repeat.generation == hold.generation:
-            repeats.note_result(repeat, ids.digest(self.result_digest))
-            working.save_repeat(repeat)
+        if run and run.generation == hold.generation and not run.ended_at:
+            run.progress = tool_calls.after_call(run, hold, self.result, self.asked, working.now)
         return hold
 
     def _ending(self, working: WorkingSet, hold: HoldState) -> tuple[Ending, str | None]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from governance.ledger.runs.progress import Progress, Step
 from governance.ledger.runs.token_rate import Streak
 from tenants.money import ZERO
 
@@ -67,6 +68,9 @@ class Limits(Struct):
     call_timeout_s: int
     deadline_s: int | None
     repeat_limit: int | None
+    stall_limit: int | None
+    stall_mode: str
+    polling_tools: list[str]
     on_limit: str
     fallback_model: str | None
     normal_tokens_per_s: float | None
@@ -75,6 +79,8 @@ class Limits(Struct):
     slow_burn_multiple: float | None
     slow_burn_sustain_s: int
     rate_mode: str
+    rate_min_usd: Decimal
+    learned_runs: int
     learned_tokens_per_s: float | None
     learned_fast_peak: float | None
     learned_slow_peak: float | None
@@ -107,7 +113,10 @@ class RunState(Struct, omit_defaults=True):
     refused_call: dict[str, Any] | None = None
     streaks: dict[str, Streak] | None = None
     trips_at: dt.datetime | None = None
+    progress: Progress | None = None
     observed: str | None = None
+    observed_early: bool | None = None
+    stalled: bool | None = None
     false_positive: bool | None = None
     idempotency_id: str | None = None
     request_digest: str | None = None
@@ -144,14 +153,20 @@ class HoldState(Struct, omit_defaults=True):
     unreported: bool | None = None
     tier: str | None = None
     tool: str | None = None
-    repeat_id: str | None = None
+    call_key: str | None = None
     repeats: int | None = None
+    step_before: Step | None = None
+    embedding: bool | None = None
     gateway: bool | None = None
     failed: bool | None = None
     note: str | None = None
     idempotency_id: str | None = None
     request_digest: str | None = None
     settle_digest: str | None = None
+
+    @property
+    def is_step(self) -> bool:
+        return self.tool is None and not self.embedding
 
     @property
     def held_tokens(self) -> int:
@@ -165,15 +180,6 @@ class HoldState(Struct, omit_defaults=True):
     def paced_tokens(self) -> int:
         """What the rate rules count: only tokens that a provider reported."""
         return 0 if self.unreported else self.tokens
-
-
-class RepeatState(Struct):
-    id: str
-    run_id: str
-    generation: int
-    count: int = 0
-    result: str | None = None
-    markers: list[str] = []
 
 
 class UsageChange(Struct):

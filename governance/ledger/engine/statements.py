@@ -52,7 +52,8 @@ _SWITCHES = f"{_select(rows.SwitchState, 'flags_switch')} WHERE engaged"
 _OWN_SWITCH = f", (SELECT w FROM ({_SWITCHES} AND scope = 'tenant' AND name = s.slug) w) AS switch"
 _TENANTS = _scope("tenants_tenant", "new_tenant_limit_usd", _OWN_SWITCH)
 _FEATURES = _select(rows.Limits, "ledger_feature")
-_RUNS = f"SELECT {', '.join(_columns(rows.RunState, ('metadata', 'streaks')))}, streaks::json FROM ledger_run"
+_RUNS = f"""SELECT {", ".join(_columns(rows.RunState, ("metadata", "streaks", "progress")))},
+    streaks::json, progress::json FROM ledger_run"""
 _HOLDS = _select(rows.HoldState, "ledger_hold")
 _TENANT_IDS_OF_HOLDS = f"SELECT tenant_id FROM ledger_hold WHERE {_given('id', 'uuid')}"
 
@@ -84,7 +85,6 @@ LOADS = {
     "glimpses": _load(rows.Glimpse, f"{_select(rows.Glimpse, 'ledger_run')} WHERE {_given('id', 'uuid')}"),
     "holds": _load(rows.HoldState, f"{_HOLDS} WHERE {_given('id', 'uuid')}"),
     "holds_by_idempotency": _load(rows.HoldState, f"{_HOLDS} WHERE {_given('idempotency_id', 'uuid')}"),
-    "repeats": _load(rows.RepeatState, f"{_select(rows.RepeatState, 'ledger_repeat')} WHERE {_given('id', 'uuid')}"),
     "days": _load(
         rows.DayState,
         f"""SELECT d.* FROM json_array_elements($1) k, LATERAL (
@@ -133,7 +133,7 @@ _UNPRICED_LATELY = f"""SELECT count(*) FROM (SELECT FROM ledger_unpricedmodel
     WHERE asked_at > (SELECT spendbrake_now()) - interval '1 hour' LIMIT {MAX_UNPRICED_ALERTS}) lately"""
 
 # The busiest updates are sent only the columns that they can change.
-_HELD_BY_A_RUN = ("id", "steps", "held_tokens", "held_usd", "active_at")
+_HELD_BY_A_RUN = ("id", "steps", "held_tokens", "held_usd", "active_at", "progress")
 CHANGING = {
     "count_runs": _HELD_BY_A_RUN,
     "charge_runs": (*_HELD_BY_A_RUN, "tokens", "spent_usd", "streaks", "trips_at"),
@@ -150,15 +150,13 @@ STORES = {
     "charge_runs": _update("ledger_run", CHANGING["charge_runs"]),
     "save_runs": _save("ledger_run", rows.RunState, "id", fixed=["metadata"]),
     "save_days": _save("ledger_daytotal", rows.DayState, "scope, date"),
-    "save_repeats": _save("ledger_repeat", rows.RepeatState, "id"),
     "add_usage": f"""{_insert("ledger_usagetotal", _columns(rows.UsageChange))}
         {_add("scope, date, feature, model, provider", *_USAGE_SUMS)}""",
     "add_quarters": f"""INSERT INTO ledger_quartertotal AS t (starts_at, spent_usd)
         SELECT to_timestamp((k->>0)::int8), (k->>1)::numeric {_TUPLES} {_add("starts_at", "spent_usd")}""",
     "add_refusals": f"""INSERT INTO ledger_refusaltotal AS t (scope, date, reason, count)
         SELECT k->>0, (k->>1)::date, k->>2, (k->>3)::int8 {_TUPLES} {_add("scope, date, reason", "count")}""",
-    "add_stops": f"""INSERT INTO ledger_stoptotal AS t (date, reason, count)
-        SELECT (k->>0)::date, k->>1, (k->>2)::int8 {_TUPLES} {_add("date, reason", "count")}""",
+    "add_stops": _insert("ledger_stop", ["at", "date", "reason", "run_id", "tenant_id", "feature_id"]),
     "add_unpriced": f"""INSERT INTO ledger_unpricedmodel AS t (model, count, asked_at)
         SELECT k->>0, (k->>1)::int8, spendbrake_now() {_TUPLES}
         {_add("model", "count")}, asked_at = excluded.asked_at""",

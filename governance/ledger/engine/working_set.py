@@ -19,7 +19,6 @@ from governance.ledger.engine.rows import (
     KeyState,
     Limits,
     RecentStarts,
-    RepeatState,
     RunState,
     ScopeState,
     SwitchState,
@@ -54,7 +53,6 @@ class WorkingSet:
         self.days: dict[tuple[str, date], DayState] = {}
         self.runs: dict[str, RunState] = {}
         self.holds: dict[str, HoldState] = {}
-        self.repeats: dict[str, RepeatState] = {}
         self.starts: dict[str, RecentStarts] = {}
         self.glimpses: dict[str, Glimpse] = {}
         self.runs_by_idempotency: dict[str, RunState] = {}
@@ -108,8 +106,6 @@ class WorkingSet:
                     self.features[row.slug] = row
                 case DayState():
                     self.days.setdefault((row.scope, row.date), row)
-                case RepeatState():
-                    self.repeats.setdefault(row.id, row)
                 case SwitchState():
                     self.switches[switch_key(row.scope, row.name)] = row
                 case RecentStarts():
@@ -202,9 +198,6 @@ class WorkingSet:
 
     def save_day(self, day: DayState) -> None:
         self.changed["save_days"][day.scope, day.date] = day
-
-    def save_repeat(self, repeat: RepeatState) -> None:
-        self.repeats[repeat.id] = self.changed["save_repeats"][repeat.id] = repeat
 
     def usage(self, *key: Any) -> UsageChange:
         changes = self.changed["add_usage"]

@@ -9,7 +9,7 @@ from governance.ledger.budgets import thresholds
 from governance.ledger.engine.rows import HoldState, Limits, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.refusals import Budget
-from governance.ledger.runs import limits, token_rate
+from governance.ledger.runs import limits, progress, token_rate, transitions
 from tenants.models import GLOBAL
 from tenants.money import ZERO
 
@@ -36,7 +36,7 @@ def open_hold(working: WorkingSet, hold: HoldState, budgets: list[Budget], run: 
         budget.day.held_usd += hold.amount_usd
         working.save_day(budget.day)
     if run:
-        run.steps += hold.tool is None
+        run.steps += hold.is_step
         run.held_usd += hold.amount_usd
         run.held_tokens += hold.held_tokens
         run.active_at = working.now
@@ -46,6 +46,9 @@ def open_hold(working: WorkingSet, hold: HoldState, budgets: list[Budget], run: 
 def release(working: WorkingSet, hold: HoldState, note: str | None = None) -> None:
     end_hold(working, hold, Ending("released", ZERO, input_tokens=0, output_tokens=0), "Released after it had expired.")
     hold.note = note or hold.note
+    run = working.run(hold.run_id) if hold.run_id else None
+    if run and run.progress and hold.call_key:  # A call that never happened is no repeat.
+        run.progress = progress.ask(run.progress, hold.call_key, -1)
 
 
 def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: str, actor: str | None = None) -> None:
@@ -124,5 +127,6 @@ def _feed_rate_rules(run: RunState, feature: Limits, hold: HoldState, now: datet
         for rule in limits.rate_rules(feature)
     }
     due = [streak.trips_at for streak in streaks.values() if streak.trips_at is not None]
-    reported = run.observed and feature.rate_mode == "observe"
-    run.streaks, run.trips_at = streaks or None, datetime.fromtimestamp(min(due), UTC) if due and not reported else None
+    reported = run.observed in transitions.RATE_REASONS and not limits.enforces_rate(feature)
+    to_review = due and not reported and limits.rate_applies(feature, run.spent_usd)
+    run.streaks, run.trips_at = streaks or None, datetime.fromtimestamp(min(due), UTC) if to_review else None

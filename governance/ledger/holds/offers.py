@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from governance.ledger import rules
 from governance.ledger.access.callers import Caller
-from governance.ledger.engine.rows import Limits, RepeatState, RunState, ScopeState
+from governance.ledger.engine.rows import Limits, RunState, ScopeState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds import fitting
 from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.quotes import Order, Quote, quote, switch_names
 from governance.ledger.refusals import Budget, Refusal
+from governance.ledger.runs.tool_calls import Standing
 from governance.pricing.catalog import Upstream
 from governance.pricing.cost import Rates
 from tenants.errors import Problem
@@ -30,7 +31,7 @@ class Situation(Struct):
     limits: Limits
     days: list[Budget]
     upstream: Upstream | None  # Only at the gateway.
-    repeats: list[tuple[str, RepeatState]] = []  # By tool, with this request's calls counted.
+    standing: Standing = Standing()  # The run's progress, with what this request brings.
 
 
 class Offer(Struct):
@@ -85,9 +86,7 @@ def weigh(here: Situation, order: Order, instead: str | None) -> Offer:
             param="model",
         )
     call = quoted.call
-    for tool, repeat in here.repeats:
-        if repeat.count > call.repeats:
-            call.repeated_tool, call.repeats = tool, repeat.count
+    call.follow(here.standing)
     switches = working.engaged(here.tenant.slug, here.limits.slug, switch_names(quoted.model, quoted.rates))
     for other, _ in order.also:
         switches += working.engaged(None, None, switch_names(other, working.rates(other, None, working.now)))

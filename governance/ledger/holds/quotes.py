@@ -10,6 +10,7 @@ from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.rules import Call
 from governance.pricing.cost import Ask, Rates, worst_case
 from governance.pricing.names import candidates
+from governance.pricing.rates import STANDARD
 from tenants.errors import Problem
 from tenants.money import ZERO
 
@@ -85,7 +86,16 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
         if limits.unbounded_call_usd is None:
             raise NotAllowed(order.open_ended, limits.slug)
         usd += limits.unbounded_call_usd
-    return Quote(Call(usd, input_tokens + output_tokens), model, rates, input_tokens, output_tokens)
+    call = Call(usd, input_tokens + output_tokens, embedding=is_embedding(working, order))
+    return Quote(call, model, rates, input_tokens, output_tokens)
+
+
+def is_embedding(working: WorkingSet, order: Order) -> bool:
+    """A model call that writes nothing: it asks for no output, or its model is priced by its input alone."""
+    if order.model is None or not order.swappable:
+        return order.model is not None
+    rates = working.rates(order.model, order.provider, working.now)
+    return rates is not None and not (card := rates.tiers[STANDARD][0]).output and card.input > 0
 
 
 def switch_names(model: str | None, rates: Rates | None) -> Iterator[str]:

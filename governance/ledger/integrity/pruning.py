@@ -50,7 +50,7 @@ WITH gone AS (
     ON CONFLICT ({hold_sums.KEYS}) DO UPDATE SET {", ".join(f"{c} = t.{c} + excluded.{c}" for c in hold_sums.SUMS)}
 ) SELECT count(*) FROM gone
 """
-_OF_A_RUN = {"ledger_runevent": "run_id", "ledger_repeat": "run_id", "ledger_checkpoint": "run_id", "ledger_run": "id"}
+_OF_A_RUN = {"ledger_runevent": "run_id", "ledger_checkpoint": "run_id", "ledger_run": "id"}
 
 
 def prune(*, actor: str, keep_days: int, go_on: Callable[[], bool] = lambda: True) -> Pruned:

@@ -23,7 +23,7 @@ _PARTS = {
         FROM ledger_hold WHERE {{chunk}} GROUP BY 1, 2, 3, 4, 5, 6""",
     "quarter_parts": f"""SELECT {hold_sums.QUARTER} AS starts_at, sum(cost_usd) AS spent_usd
         FROM ledger_hold WHERE {{chunk}} GROUP BY 1""",
-    "run_parts": """SELECT run_id AS id, count(*) FILTER (WHERE tool IS NULL) AS steps,
+    "run_parts": """SELECT run_id AS id, count(*) FILTER (WHERE tool IS NULL AND embedding IS NULL) AS steps,
         sum(input_tokens + output_tokens) AS tokens, sum(cost_usd) AS spent_usd,
         sum(held_input_tokens + held_output_tokens) FILTER (WHERE state = 'open') AS held_tokens,
         sum(amount_usd) FILTER (WHERE state = 'open') AS held_usd

@@ -4,13 +4,13 @@ from governance.ledger.models.alerts import Alert
 from governance.ledger.models.features import DAY_S, DEFAULT_FEATURE, Feature
 from governance.ledger.models.holds import Correction, Hold
 from governance.ledger.models.references import UNCHECKED
-from governance.ledger.models.runs import Checkpoint, Repeat, Run, RunEvent
+from governance.ledger.models.runs import Checkpoint, Run, RunEvent
+from governance.ledger.models.stops import Stop
 from governance.ledger.models.totals import (
     DayTotal,
     PrunedTotal,
     QuarterTotal,
     RefusalTotal,
-    StopTotal,
     UnpricedModel,
     UsageTotal,
 )
@@ -28,10 +28,9 @@ __all__ = [
     "PrunedTotal",
     "QuarterTotal",
     "RefusalTotal",
-    "Repeat",
     "Run",
     "RunEvent",
-    "StopTotal",
+    "Stop",
     "UnpricedModel",
     "UsageTotal",
 ]

@@ -15,6 +15,7 @@ class Alert(models.Model):
     run_resumable: feature, user
     switch: scope, name, engaged, reason, actor
     unpriced_model: model, feature, asked_by (a tenant's slug)
+    rate_enforcing: feature, runs, normal_tokens_per_s
     supervisor_quiet: last_ran_at
     """
 
@@ -24,6 +25,7 @@ class Alert(models.Model):
         RUN_RESUMABLE = "run_resumable"
         SWITCH = "switch"
         UNPRICED_MODEL = "unpriced_model"
+        RATE_ENFORCING = "rate_enforcing"
         SUPERVISOR_QUIET = "supervisor_quiet"
 
     kind = models.CharField(max_length=20, choices=Kind)

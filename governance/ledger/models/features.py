@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from tenants.fields import MoneyField, between, validate_slug
@@ -16,7 +17,7 @@ class Feature(models.Model):
         ASK = "ask"
         DOWNGRADE = "downgrade"
 
-    class RateMode(models.TextChoices):
+    class Mode(models.TextChoices):
         ENFORCE = "enforce"
         OBSERVE = "observe"
 
@@ -30,7 +31,10 @@ class Feature(models.Model):
     unbounded_call_usd = MoneyField(null=True, blank=True)  # Null refuses such calls.
     call_timeout_s = models.PositiveIntegerField(default=120, validators=between(1, DAY_S - 30))
     deadline_s = models.PositiveIntegerField(default=600, null=True, blank=True, validators=between(1, 366 * DAY_S))
-    repeat_limit = models.PositiveIntegerField(default=2, null=True, blank=True, validators=between(1, 10**6))
+    repeat_limit = models.PositiveIntegerField(null=True, blank=True, validators=between(1, 10**6))
+    stall_limit = models.PositiveIntegerField(default=5, null=True, blank=True, validators=between(1, 10**6))
+    stall_mode = models.CharField(max_length=10, choices=Mode, default=Mode.ENFORCE.value)
+    polling_tools = ArrayField(models.CharField(max_length=200), size=100, default=list, blank=True)
     on_limit = models.CharField(max_length=10, choices=OnLimit, default=OnLimit.STOP.value)
     fallback_model = models.CharField(max_length=200, null=True, blank=True)
     normal_tokens_per_s = models.FloatField(null=True, blank=True, validators=between(0.001, 1e9))
@@ -38,7 +42,8 @@ class Feature(models.Model):
     rate_sustain_s = models.PositiveIntegerField(default=10, validators=between(1, DAY_S))
     slow_burn_multiple = models.FloatField(default=1.5, null=True, blank=True, validators=between(1, 1e6))
     slow_burn_sustain_s = models.PositiveIntegerField(default=300, validators=between(1, DAY_S))
-    rate_mode = models.CharField(max_length=10, choices=RateMode, default=RateMode.ENFORCE.value)
+    rate_mode = models.CharField(max_length=10, choices=Mode, default=Mode.ENFORCE.value)
+    rate_min_usd = MoneyField(default=Decimal("0.10"))  # A learned rule stops no run that has spent less.
     # What the supervisor learned from finished runs: their usual rate, how high they go, and for how long.
     learned_tokens_per_s = models.FloatField(null=True)
     learned_fast_peak = models.FloatField(null=True)

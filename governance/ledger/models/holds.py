@@ -45,8 +45,10 @@ class Hold(models.Model):
     unreported = models.BooleanField(null=True)  # The two counts above are a guess, or those that were held.
     tier = models.TextField(null=True)  # The service tier that was asked for.
     tool = models.TextField(null=True)
-    repeat_id = models.UUIDField(null=True)
+    call_key = models.TextField(null=True)  # Stands for the tool and its arguments.
     repeats = models.IntegerField(null=True)  # Identical tool calls with no new result, as of this grant.
+    step_before = models.JSONField(null=True)  # What the run's step before this call brought: see `progress.Step`.
+    embedding = models.BooleanField(null=True)  # A model call that writes nothing, and so is no step.
     gateway = models.BooleanField(null=True)
     failed = models.BooleanField(null=True)  # The provider reported an error part-way.
     note = models.TextField(null=True)

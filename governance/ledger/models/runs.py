@@ -1,4 +1,3 @@
-from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
@@ -26,6 +25,7 @@ class Run(models.Model):
         TOKEN_CAP = "token_cap"
         DEADLINE = "deadline"
         REPEATED_TOOL_CALL = "repeated_tool_call"
+        NO_PROGRESS = "no_progress"
         TOKEN_RATE = "token_rate"
         SLOW_BURN = "slow_burn"
         CALL_TIMEOUT = "call_timeout"
@@ -58,7 +58,10 @@ class Run(models.Model):
     refused_call = models.JSONField(null=True)  # What the stop refused, to try a resume against.
     streaks = models.TextField(null=True)  # The rate rules' state, as JSON: jsonb would convert each number.
     trips_at = models.DateTimeField(null=True)  # When a rate rule is due to trip.
-    observed = models.CharField(max_length=20, null=True)  # The rule that would have stopped it, in observe mode.
+    progress = models.TextField(null=True)  # The progress rule's state, as JSON.
+    observed = models.CharField(max_length=20, null=True)  # A rule that would have stopped it, in observe mode.
+    observed_early = models.BooleanField(null=True)  # Only by a rate rule that was still learning, which it may teach.
+    stalled = models.BooleanField(null=True)  # The progress rule would have stopped it, in observe mode.
     false_positive = models.BooleanField(null=True)
     idempotency_id = models.UUIDField(null=True)
     request_digest = models.TextField(null=True)
@@ -113,17 +116,3 @@ class RunEvent(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["run", "id"], name="event_run")]
-
-
-class Repeat(models.Model):
-    """How many times a run has made one tool call with no new result."""
-
-    id = models.UUIDField(primary_key=True)  # A digest of the run, the tool and its arguments.
-    run = models.ForeignKey(Run, related_name="+", **UNCHECKED)
-    generation = models.IntegerField()  # A count from before the latest claim is void.
-    count = models.IntegerField()
-    result = models.TextField(null=True)
-    markers = ArrayField(models.TextField())  # Calls already counted from a conversation.
-
-    class Meta:
-        indexes = [models.Index(fields=["run"], name="repeat_run")]

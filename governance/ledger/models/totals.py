@@ -59,15 +59,6 @@ class RefusalTotal(models.Model):
     count = models.BigIntegerField()
 
 
-class StopTotal(models.Model):
-    """Runs stopped, by the ceiling's billing day."""
-
-    pk = models.CompositePrimaryKey("date", "reason")
-    date = models.DateField()
-    reason = models.CharField(max_length=20)
-    count = models.BigIntegerField()
-
-
 class UnpricedModel(models.Model):
     """A model that agents asked for and that had no price."""
 

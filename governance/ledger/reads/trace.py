@@ -65,6 +65,8 @@ def _held(hold: Hold) -> dict[str, Any]:
         "lowered": hold.lowered,
         "asked_model": hold.asked_model,
         "repeats": hold.repeats,
+        "step_before": hold.step_before,
+        "embedding": hold.embedding,
         "note": hold.note if hold.tool else None,
     }
 

@@ -22,11 +22,14 @@ RUN_LIMITS = (
     "call_timeout_s",
     "deadline_s",
     "repeat_limit",
+    "stall_limit",
 )
 FEATURE_FIELDS = (
     *RUN_LIMITS,
     "min_output_tokens",
     "unbounded_call_usd",
+    "stall_mode",
+    "polling_tools",
     "on_limit",
     "fallback_model",
     "normal_tokens_per_s",
@@ -35,7 +38,9 @@ FEATURE_FIELDS = (
     "slow_burn_multiple",
     "slow_burn_sustain_s",
     "rate_mode",
+    "rate_min_usd",
 )
+RUNS_TO_ENFORCE = 100  # Fewer say too little about the rare honest run.
 PEAK_MARGIN = 1.2  # How far a learned rule stays clear of what honest runs reach.
 
 
@@ -70,6 +75,19 @@ def check_tighter(asked: Overrides, feature: Limits) -> None:
 
 def normal_rate(limits: Limits) -> float | None:
     return limits.normal_tokens_per_s or limits.learned_tokens_per_s
+
+
+def is_learning(limits: Limits | Feature) -> bool:
+    """Whether the rate is a learned one that rests on too few runs to stop any."""
+    return limits.normal_tokens_per_s is None and limits.learned_runs < RUNS_TO_ENFORCE
+
+
+def enforces_rate(limits: Limits | Feature) -> bool:
+    return limits.rate_mode == "enforce" and not is_learning(limits)
+
+
+def rate_applies(limits: Limits, spent_usd: Decimal) -> bool:
+    return limits.normal_tokens_per_s is not None or spent_usd >= limits.rate_min_usd
 
 
 def rate_rules(limits: Limits) -> list[Rule]:

@@ -6,11 +6,15 @@ from typing import Any
 from governance.ledger.engine.rows import Limits, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.refusals import Refusal
+from governance.ledger.runs import progress
 from tenants import days
 from tenants.money import ZERO, plain
 
 RATE_REASONS = ("token_rate", "slow_burn")
-OWN_LIMITS = ("run_budget", "call_budget", "step_cap", "token_cap", "deadline", "repeated_tool_call", "call_timeout")
+OWN_LIMITS = (
+    *("run_budget", "call_budget", "step_cap", "token_cap", "deadline", "call_timeout"),
+    *("repeated_tool_call", "no_progress"),
+)
 AGENT_IDLE_S = 600
 
 
@@ -33,11 +37,29 @@ def stop(
     run.state, run.stop_reason, run.stopped_at = "stopped", why.code, working.now
     run.stop, run.refused_call, run.trips_at = why.record(), refused_call, None
     working.save_run(run)
-    working.event(run, "stop", run.stop)
-    working.counts["add_stops"][days.billing_day(working.ceiling, working.now).date, why.code] += 1
+    record_stop(working, run, why)
     if why.code in RATE_REASONS or (limits.on_limit == "ask" and why.code in OWN_LIMITS):
         numbers = {"reason": why.code, "detail": why.detail, "spent_usd": plain(run.spent_usd), "steps": run.steps}
         alert(working, run, "run_stopped", **numbers)
+
+
+def record_stop(working: WorkingSet, run: RunState, why: Refusal, **more: Any) -> None:
+    """In the run's trace, and in the history of stops."""
+    working.event(run, "stop", why.record() | more)
+    today = days.billing_day(working.ceiling, working.now).date
+    owners = {"run_id": run.id, "tenant_id": run.tenant_id, "feature_id": run.feature_id}
+    working.append("add_stops", at=working.now, date=today, reason=why.code, **owners)
+
+
+def observe(working: WorkingSet, run: RunState, why: Refusal, *, early: bool = False) -> None:
+    """Record a stop that a rule would have made. `early` is for a rate rule that is still learning."""
+    run.observed_early = (early and not run.observed) or None
+    if why.code in RATE_REASONS:
+        run.observed = why.code
+    else:
+        run.observed, run.stalled = run.observed or why.code, True
+    working.save_run(run)
+    working.event(run, "would_stop", why.record() | ({"learning": True} if early else {}))
 
 
 def claim(working: WorkingSet, run: RunState, claim_id: str) -> None:
@@ -45,6 +67,7 @@ def claim(working: WorkingSet, run: RunState, claim_id: str) -> None:
     run.generation += 1
     run.claimed_at = run.active_at = working.now
     run.streaks = run.trips_at = None
+    run.progress = run.progress and progress.afresh(run.progress)
     working.save_run(run)
     working.event(run, "claim", {"generation": run.generation})
 
@@ -63,6 +86,7 @@ def finish(working: WorkingSet, run: RunState, **data: Any) -> None:
 
 def end(working: WorkingSet, run: RunState, state: str) -> None:
     run.state, run.ended_at, run.streaks, run.trips_at = state, working.now, None, None
+    run.progress = None
     working.save_run(run)
 
 

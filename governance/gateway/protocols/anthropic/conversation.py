@@ -18,6 +18,6 @@ def in_messages(messages: Any) -> Iterator[Entry]:
                 yield asked(block.get("id"), block.get("name"), block)
             elif kind == "tool_result":
                 from_user = False
-                yield Answered(str(block.get("tool_use_id")), block.get("content"))
+                yield Answered(str(block.get("tool_use_id")), block.get("content"), block.get("is_error") is True)
         if from_user:
             yield Turn.USER

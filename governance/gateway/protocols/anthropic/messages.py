@@ -2,7 +2,7 @@
 
 from governance.gateway import document
 from governance.gateway.bound import Bound
-from governance.gateway.conversation import latest_and_alike
+from governance.gateway.conversation import news
 from governance.gateway.document import Changes, Object, count, inner, kind_of, located, name, objects
 from governance.gateway.errors import bad, unmeterable
 from governance.gateway.memory import Recall, add_held_by_provider, measure_input
@@ -47,7 +47,7 @@ class Messages(Endpoint):
                 bound.others.append(OtherModel(document.model(fallback), cap or bound.output_cap, speed))
         thread = inner(request, "thread")
         earlier, bound.continuable = recall.reply(thread.get("previous_message_id")), bool(thread)
-        bound.tool_calls = latest_and_alike(in_messages(request.get("messages")), earlier)
+        bound.news = news(in_messages(request.get("messages")), is_agent=bool(request.get("tools") or thread))
         measure_input(bound, request, "messages", Content(), recall)
         if thread and kind_of(thread) != "create":
             add_held_by_provider(bound, "thread", earlier)

@@ -4,7 +4,7 @@ import re
 
 from governance.gateway import document, kinds
 from governance.gateway.bound import Bound
-from governance.gateway.conversation import latest_and_alike
+from governance.gateway.conversation import news
 from governance.gateway.document import Changes, Object, count, encode, inner, objects
 from governance.gateway.memory import FRAMING_TOKENS, Recall, measure_input
 from governance.gateway.meters import Meter
@@ -41,7 +41,7 @@ class Chat(Endpoint):
             bound.hides_output = request.get("reasoning_effort") != "none" and not NEVER_REASONS.match(bound.model)
             if not document.flag(options := inner(request, "stream_options"), "include_usage"):
                 bound.changes["stream_options"], bound.withholds_usage = options | {"include_usage": True}, True
-        bound.tool_calls = latest_and_alike(in_chat(request.get("messages")))
+        bound.news = news(in_chat(request.get("messages")), is_agent=bool(request.get("tools")))
         measure_input(bound, request, "messages", Content(bound.model, request), recall)
         return bound
 

@@ -2,8 +2,8 @@
 
 from governance.gateway import document
 from governance.gateway.bound import Bound
-from governance.gateway.conversation import latest_and_alike
-from governance.gateway.document import Changes, Object, count, inner, name
+from governance.gateway.conversation import news
+from governance.gateway.document import Changes, Object, count, inner
 from governance.gateway.memory import Recall, add_held_by_provider, measure_input
 from governance.gateway.meters import Meter
 from governance.gateway.protocols.base import Counting, Endpoint
@@ -37,9 +37,9 @@ class Responses(Endpoint):
             bound.turns, bound.compactions, bound.hides_output = bound.turns + 1, 1, True
         earlier = recall.reply(request.get("previous_response_id"))
         if kept := request.get("conversation"):
-            bound.conversation = name(kept, "id") if type(kept) is dict else name(request, "conversation")
-        asker = earlier or recall.reply(bound.conversation)
-        bound.tool_calls = latest_and_alike(in_responses(request.get("input")), asker)
+            bound.continuable = True
+        is_agent = bool(request.get("tools") or request.get("previous_response_id") or kept)
+        bound.news = news(in_responses(request.get("input")), is_agent=is_agent)
         measure_input(bound, request, "input", Content(bound.model, request), recall)
         if request.get("previous_response_id"):
             add_held_by_provider(bound, "previous_response_id", earlier)
