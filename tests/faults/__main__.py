@@ -5,7 +5,7 @@ import sys
 from tests.faults.run import fault_run
 
 parser = argparse.ArgumentParser(prog="python -m tests.faults", description="The fault run.")
-parser.add_argument("--faults", type=int, default=204)
+parser.add_argument("--faults", type=int, default=300)
 parser.add_argument("--seed", type=int, default=1, help="fixes the order of the faults, though not their timing")
 options = parser.parse_args()
 figures = fault_run(options.faults, options.seed, lambda line: print(line, flush=True))

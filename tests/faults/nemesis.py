@@ -7,9 +7,13 @@ from contextlib import contextmanager, suppress
 import httpx2
 import psutil
 
+from tests.support import disks
+from tests.support.server import is_listening
 from tests.support.waiting import eventually
 
 WRITERS_COMMIT = b";COMMIT"
+# In a round of the full run, the faults that take no time come this often, and the others once.
+QUICK = {"kill": 2, "cut": 3, "drop": 3}
 
 
 @contextmanager
@@ -34,25 +38,33 @@ def family(pid):
 
 
 class Nemesis:
-    def __init__(self, rng, postgres, nodes, database_proxy, http_proxies):
+    def __init__(self, rng, postgres, nodes, http_proxies, workload):
         self.rng, self.postgres, self.nodes = rng, postgres, nodes
-        self.database_proxy, self.http_proxies = database_proxy, http_proxies
+        self.workload = workload
         self.refusals_s = []  # How long each 503 took while the database was away.
         self.faults = {
             **{f"kill {role}": lambda role=role: self.kill(role) for role in ("web", "supervisor", "worker")},
             **{f"freeze {role}": lambda role=role: self.freeze(role) for role in ("web", "supervisor", "worker")},
             "crash PostgreSQL": self.crash_postgres,
             "freeze PostgreSQL": self.freeze_postgres,
-            "cut before a commit": lambda: self.cut(database_proxy, WRITERS_COMMIT, delivered=False),
-            "cut after a commit": lambda: self.cut(database_proxy, WRITERS_COMMIT, delivered=True),
+            "cut before a commit": lambda: self.cut(postgres.front, WRITERS_COMMIT, delivered=False),
+            "cut after a commit": lambda: self.cut(postgres.front, WRITERS_COMMIT, delivered=True),
             "drop a reserve's reply": lambda: self.cut(rng.choice(http_proxies), b"reservations HTTP", delivered=True),
             "drop a settle's reply": lambda: self.cut(rng.choice(http_proxies), b"/settle HTTP", delivered=True),
+            "stall the standby": lambda: self.without_replication(postgres.stalled()),
+            "lose the standby": lambda: self.without_replication(postgres.without_standby()),
+            "fail over": lambda: self.without_replication(postgres.stalled(), then=postgres.fail_over),
+            "lose a node in mid-stream": self.lose_node,
+            **({"fill the disk": self.fill_disk} if disks.can_mount() else {}),
         }
 
     def schedule(self, count):
-        """Every kind in turn, each time round in a new order."""
-        rounds = (self.rng.sample(list(self.faults), len(self.faults)) for _ in range(count))
-        return [name for names in rounds for name in names][:count]
+        """One of each kind, and then rounds of them all, each in a new order. With no count, only the first."""
+        names = self.rng.sample(list(self.faults), len(self.faults))
+        a_round = [name for name in self.faults for _ in range(QUICK.get(name.split()[0], 1))]
+        while len(names) < (count or 0):
+            names += self.rng.sample(a_round, len(a_round))
+        return names[:count]
 
     def victim(self, role):
         node = self.rng.choice(self.nodes)
@@ -83,6 +95,36 @@ class Nemesis:
             self._expect_503()
         self._wait_for_service()
 
+    def without_replication(self, cause, then=lambda: None):
+        """Commits that wait for the standby are interrupted, so that their repeats find work that is not yet safe."""
+        self._wait_for_service()
+        with cause:
+            eventually(lambda: self.postgres.interrupt_commits("pg_terminate_backend"), every_s=0.01)
+            until = time.monotonic() + 0.7
+            while time.monotonic() < until:
+                self.postgres.interrupt_commits(self.rng.choice(("pg_terminate_backend", "pg_cancel_backend")))
+                time.sleep(0.02)
+            then()
+        self._wait_for_service()
+
+    def fill_disk(self):
+        self._wait_for_service()
+        node = self.rng.choice(self.nodes)
+        with disks.full(self.postgres.primary.disk):
+            eventually(lambda: node.admin.get(f"{node.url}/healthz").status_code == 503)
+            time.sleep(1)
+        self.postgres.cluster.wait_until_ready()
+        self._wait_for_service()
+
+    def lose_node(self):
+        """The whole node, as when its machine goes."""
+        self._wait_for_service()
+        node = self.nodes[eventually(lambda: list(self.workload.streaming.values()), 60, every_s=0.005)[0]]
+        signal_all(family(node.process.pid), signal.SIGKILL)
+        node.process.wait()
+        eventually(lambda: not is_listening(node.port))
+        node.start()
+
     def _reserve(self, node):
         return node.admin.post("/reservations", json={"tenant": "probe", "usd": "0.01", "dry_run": True})
 
@@ -97,4 +139,5 @@ class Nemesis:
                 return self._reserve(node).status_code == 201
             return False
 
+        self.postgres.wait_for_standby()
         eventually(lambda: all(map(serves, self.nodes)), 60)

@@ -1,8 +1,8 @@
-"""A loopback proxy that can cut a connection at a chosen point of an exchange."""
+"""A loopback proxy that can cut a connection at a chosen point of an exchange, stall, or lead elsewhere."""
 
 import asyncio
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from psycopg.conninfo import conninfo_to_dict
 
@@ -12,10 +12,32 @@ class Proxy:
 
     def __init__(self, target):
         self.target, self.traps, self.sprung = target, [], 0
+        self._flowing, self._relays = asyncio.Event(), set()
+        self._flowing.set()
 
     def cut(self, marker, *, delivered):
         """Cuts the next connection that sends `marker`: before it is passed on, or once it has been answered."""
         self.traps.append((marker, delivered))
+
+    @contextmanager
+    def stalled(self):
+        """Nothing passes, and the connections stay open."""
+        self._on_loop(self._flowing.clear)
+        try:
+            yield
+        finally:
+            if self._thread.is_alive():
+                self._on_loop(self._flowing.set)
+
+    def sever(self):
+        """Cuts every connection. What was on its way is lost."""
+        self._on_loop(lambda: [relay.cancel() for relay in self._relays])
+
+    def _on_loop(self, job):
+        async def run():
+            job()
+
+        asyncio.run_coroutine_threadsafe(run(), self._loop).result()
 
     def __enter__(self):
         ready = threading.Event()
@@ -38,6 +60,7 @@ class Proxy:
 
     async def _relay(self, from_client, to_client):
         ends, doomed = [to_client], False
+        self._relays.add(relay := asyncio.current_task())
 
         async def up():
             nonlocal doomed
@@ -48,10 +71,12 @@ class Proxy:
                     if not trap[1]:
                         return
                     doomed = True
+                await self._flowing.wait()
                 to_server.write(data)
 
         async def down():
             while (data := await from_server.read(2**20)) and not doomed:
+                await self._flowing.wait()
                 to_client.write(data)
 
         directions = []
@@ -66,6 +91,7 @@ class Proxy:
             ends.append(to_server)
             directions = [asyncio.create_task(up()), asyncio.create_task(down())]
             await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)
+        self._relays.discard(relay)
         for task in directions:
             task.cancel()
         for end in ends:
@@ -78,8 +104,16 @@ class DatabaseProxy(Proxy):
 
     def __init__(self, database_url):
         self._given = conninfo_to_dict(database_url)
-        super().__init__(f"{self._given['host']}/.s.PGSQL.5432")
+        super().__init__(_socket(database_url))
+
+    def lead_to(self, database_url):
+        self.target = _socket(database_url)
+        self.sever()
 
     @property
     def url(self):
         return f"postgres://{self._given['user']}@127.0.0.1:{self.port}/{self._given['dbname']}"
+
+
+def _socket(database_url):
+    return f"{conninfo_to_dict(database_url)['host']}/.s.PGSQL.5432"

@@ -8,16 +8,24 @@ from decimal import Decimal
 
 import aiohttp
 
-AGENTS = 12
+from governance.demo.provider import marker
+
+AGENTS, GATEWAY_AGENTS = 10, 4
 TENANT_LIMIT = Decimal(3)
 RUN_BUDGET = Decimal("0.50")
 KILLED = "on-and-off"
+# A call through the gateway, at invented prices: it costs $0.03, and is held for a little over $0.05.
+MODEL = {"model": "model-f", "input_per_mtok": "0", "output_per_mtok": "1000"}
+CALL_COST = Decimal("0.03")
+SCRIPT = marker(usage={"prompt_tokens": 10, "completion_tokens": 30}, chunks=8, chunk_delay_s=0.04, output_tokens=30)
+CALL = {"model": "model-f", "max_completion_tokens": 50, "messages": [{"role": "user", "content": SCRIPT}]}
 
 
 @dataclass
 class History:
     grants: dict = field(default_factory=dict)  # By hold: tenant, when it was sent, when the reply came.
     settles: dict = field(default_factory=dict)  # By hold: the cost.
+    calls: dict = field(default_factory=dict)  # By hold, through the gateway: whether the whole reply came.
     kills: list = field(default_factory=list)  # From the acknowledgement of a kill to the sending of its lift.
     surprises: list = field(default_factory=list)
     refusals: int = 0
@@ -28,11 +36,13 @@ class Workload:
         self.rng, self.urls, self.key = rng, urls, key
         self.history, self.stopping = History(), False
         self._tenant, self._keys = 0, itertools.count()
+        self.streaming = {}  # By hold: the number of the node through which its reply is coming.
 
     async def run(self):
         timeout = aiohttp.ClientTimeout(total=4)
         async with aiohttp.ClientSession(timeout=timeout) as self._session:
-            agents = [self._agent(in_runs=number % 2) for number in range(AGENTS)]
+            agents = [self._agent(self._step, in_runs=number % 2) for number in range(AGENTS)]
+            agents += [self._agent(self._gateway_step, in_runs=True) for _ in range(GATEWAY_AGENTS)]
             await asyncio.gather(*agents, self._operator(), self._killed_agent(), self._killed_agent())
 
     async def _call(self, method, path, body, key=None):
@@ -72,7 +82,32 @@ class Workload:
                 self.history.surprises.append(charge)
         return None
 
-    async def _agent(self, in_runs):
+    async def _gateway_step(self, tenant, credential):
+        """One try, since each is a call of its own."""
+        node, hold, sent = self.rng.randrange(len(self.urls)), None, time.monotonic()
+        url, body = f"{self.urls[node]}/openai/v1/chat/completions", CALL | {"stream": self.rng.random() < 0.8}
+        try:
+            async with self._session.post(url, json=body, headers={"Authorization": f"Bearer {credential}"}) as reply:
+                if reply.status == 200:
+                    hold = reply.headers["spendbrake-reservation"]
+                    self.history.grants[hold], self.history.calls[hold] = (tenant, sent, time.monotonic()), False
+                    self.streaming[hold] = node
+                    self.history.calls[hold] = (await reply.read()).endswith(b"[DONE]\n\n" if body["stream"] else b"}")
+                    return None
+                if reply.status < 500:
+                    self.history.refusals += 1
+                    await asyncio.sleep(0.02)
+                    return (await reply.json())["error"]["code"]
+                if reply.status != 503:
+                    self.history.surprises.append(await reply.text())
+        except (aiohttp.ClientError, TimeoutError):
+            pass
+        finally:
+            self.streaming.pop(hold, None)
+        await asyncio.sleep(0.1)
+        return None
+
+    async def _agent(self, step, in_runs):
         """All agents crowd one tenant until it is nearly used up, then the next."""
         while not self.stopping:
             number, credential, code = self._tenant, None, None
@@ -80,7 +115,7 @@ class Workload:
                 _, run, _ = await self._call("POST", "/runs", {"tenant": f"t{number}"})
                 credential, code = run.get("credential"), run.get("code")
             while not (code or self.stopping):
-                code = await self._step(f"t{number}", credential)
+                code = await step(f"t{number}", credential)
             if code == "tenant_daily_limit" or (code == "budget_held" and self.rng.random() < 0.02):
                 self._tenant = max(self._tenant, number + 1)
 
