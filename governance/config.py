@@ -6,7 +6,7 @@ import re
 import socket
 from email.utils import parseaddr
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import SplitResult, quote, urlsplit
 
 import environ
@@ -15,6 +15,7 @@ from django.core.exceptions import ImproperlyConfigured
 from psycopg.conninfo import conninfo_to_dict
 
 MIN_SECRET_KEY_LENGTH = 32
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
@@ -149,7 +150,7 @@ def allowed_hosts() -> list[str]:
     named = items("SPENDBRAKE_ALLOWED_HOSTS")
     if host() in EVERY_ADDRESS and not named and not text("SPENDBRAKE_PUBLIC_URL"):
         return ["*"]  # Told to listen everywhere, and given no name to expect.
-    own = ["localhost", "127.0.0.1", "::1", socket.gethostname(), host(), urlsplit(public_url()).hostname or ""]
+    own = [*LOOPBACK, socket.gethostname(), host(), urlsplit(public_url()).hostname or ""]
     return [*map(bracketed, dict.fromkeys(own)), *named]
 
 
@@ -159,6 +160,40 @@ def trusted_proxies() -> list[str]:
         return [str(ipaddress.ip_network(network)) for network in networks]
     except ValueError as error:
         raise ImproperlyConfigured(f"SPENDBRAKE_TRUSTED_PROXIES must list addresses or networks: {error}.") from None
+
+
+class SingleSignOn(NamedTuple):
+    issuer: str
+    client_id: str
+    client_secret: str | None
+    groups_claim: str
+    groups: dict[str, list[str]]  # By role, the highest first. Empty leaves roles to the console.
+
+
+def single_sign_on() -> SingleSignOn | None:
+    issuer = _url("SPENDBRAKE_OIDC_ISSUER", ("https", "http"), "https://accounts.example.com")
+    client_id = text("SPENDBRAKE_OIDC_CLIENT_ID")
+    if not (issuer or client_id):
+        return None
+    if not (issuer and client_id):
+        raise ImproperlyConfigured("Single sign-on needs both SPENDBRAKE_OIDC_ISSUER and SPENDBRAKE_OIDC_CLIENT_ID.")
+    if issuer.scheme == "http" and issuer.hostname not in LOOPBACK:
+        raise ImproperlyConfigured("SPENDBRAKE_OIDC_ISSUER must be an https URL, unless it is on this machine.")
+    groups = {
+        role: [name.strip() for name in names.split(",") if name.strip()]  # A group's name may have spaces.
+        for role in ("admin", "operator")
+        if (names := text(f"SPENDBRAKE_OIDC_{role.upper()}_GROUPS"))
+    }
+    if groups and "admin" not in groups:
+        raise ImproperlyConfigured("SPENDBRAKE_OIDC_OPERATOR_GROUPS needs SPENDBRAKE_OIDC_ADMIN_GROUPS too.")
+    groups_claim = text("SPENDBRAKE_OIDC_GROUPS_CLAIM") or "groups"
+    return SingleSignOn(issuer.geturl(), client_id, text("SPENDBRAKE_OIDC_CLIENT_SECRET"), groups_claim, groups)
+
+
+def passwords_allowed() -> bool:
+    if flag("SPENDBRAKE_OIDC_ONLY") and single_sign_on() is None:
+        raise ImproperlyConfigured("SPENDBRAKE_OIDC_ONLY needs SPENDBRAKE_OIDC_ISSUER, or nobody could sign in.")
+    return not flag("SPENDBRAKE_OIDC_ONLY")
 
 
 def email() -> dict[str, Any]:

@@ -146,6 +146,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
 ]
+SINGLE_SIGN_ON = config.single_sign_on()
+PASSWORDS_ALLOWED = config.passwords_allowed()
 LOGIN_URL = "/sign-in"
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_USERNAME_FORM_FIELD = "username"  # What `authenticate` is given; the default would be the model's "email".

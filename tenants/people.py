@@ -1,7 +1,7 @@
 """The people who sign in to the console, and the one-time links that let them in. A link is returned as a path."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
@@ -9,6 +9,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import default_token_generator as tokens
 from django.core.exceptions import ValidationError
 from django.db import connection, transaction
+from django.db.models import Q
 from django.utils.crypto import constant_time_compare
 
 from tenants import audit, vault
@@ -18,6 +19,16 @@ from tenants.fields import storable
 from tenants.models import Person
 
 DEMO_EMAIL = "demo@example.com"
+
+
+class NotLetIn(Problem):
+    def __init__(self, detail: str) -> None:
+        super().__init__("forbidden", detail)
+
+
+class LastAdmin(Problem):
+    def __init__(self, email: str) -> None:
+        super().__init__("conflict", f"{email} is the last admin. Make someone else an admin first.")
 
 
 def setup_link() -> str | None:
@@ -33,7 +44,7 @@ def check_setup_token(token: str) -> None:
         raise Problem("not_found", "This is not the set-up link. Copy the whole of it from the server's output.")
 
 
-def set_up(*, token: str, email: str, password: str) -> Person:
+def set_up(*, token: str, email: str, password: str | None = None) -> Person:
     person = _new_person(email, Person.Role.ADMIN.value)
     _assign_password(person, password)
     with _one_at_a_time():
@@ -82,18 +93,32 @@ def holder_of_link(person_id: int, token: str) -> Person:
     return person
 
 
-def choose_password(*, person_id: int, token: str, password: str) -> Person:
+def choose_password(*, person_id: int, token: str, password: str | None = None) -> Person:
+    """Uses up the link. Where passwords are off, none is chosen."""
     with _one_at_a_time():
         person = holder_of_link(person_id, token)
         set_password(person=person, password=password)
     return person
 
 
-def set_password(*, person: Person, password: str) -> None:
+def set_password(*, person: Person, password: str | None) -> None:
     _assign_password(person, password)
     with transaction.atomic():
         person.save(update_fields=["password"])
-        audit.record(actor=person.email, action="person.password", target=person.email)
+        audit.record(actor=person.email, action="person.password" if password else "person.link", target=person.email)
+
+
+def admit(*, email: str, role: str | None) -> Person:
+    """The invited person for whom the identity provider vouches. `role` is that of their groups, if groups count."""
+    # Lowering other letters could turn a stranger's address into a colleague's: the Kelvin sign becomes k.
+    person = Person.objects.filter(email=email.lower() if email.isascii() else email).first()
+    if person is None:
+        raise NotLetIn(f"{email} has not been invited. Ask an admin of Spendbrake for an invitation.")
+    if role and role != person.role:
+        with suppress(LastAdmin):  # A slip in the groups' names must not lock everyone out.
+            change_role(actor="single sign-on", email=person.email, role=role)
+            person.refresh_from_db()
+    return person
 
 
 def change_role(*, actor: str, email: str, role: str, was: str | None = None) -> None:
@@ -128,10 +153,13 @@ def _one_at_a_time() -> Iterator[None]:
 
 
 def _keep_an_admin(leaving: Person) -> None:
-    # An admin who has yet to follow their link cannot sign in, so they do not count.
-    admins = Person.objects.filter(role=Person.Role.ADMIN).exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
-    if leaving.role == Person.Role.ADMIN and not admins.exclude(pk=leaving.pk).exists():
-        raise Problem("conflict", f"{leaving.email} is the last admin. Make someone else an admin first.")
+    # Only an admin who is known to be able to sign in counts, and not one who has merely been invited.
+    gets_in = Q(last_login__isnull=False) if settings.SINGLE_SIGN_ON else Q()
+    if settings.PASSWORDS_ALLOWED:
+        gets_in |= ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    others = Person.objects.filter(gets_in, role=Person.Role.ADMIN).exclude(pk=leaving.pk)
+    if leaving.role == Person.Role.ADMIN and not others.exists():
+        raise LastAdmin(leaving.email)
 
 
 def _new_person(email: str, role: str) -> Person:
@@ -147,9 +175,11 @@ def _by_email(email: str) -> Person:
     return person
 
 
-def _assign_password(person: Person, password: str) -> None:
+def _assign_password(person: Person, password: str | None) -> None:
+    """None leaves them with no password."""
     try:
-        validate_password(password, person)
+        if password is not None:
+            validate_password(password, person)
     except ValidationError as error:
         raise invalid({"password": " ".join(error.messages)}) from None
     person.set_password(password)

@@ -52,6 +52,8 @@ def console(request: HttpRequest) -> dict[str, Any]:
         "now": functools.cache(clock.now),
         "is_operator": lambda: has_role(request, "operator"),
         "is_admin": lambda: has_role(request, "admin"),
+        "single_sign_on": settings.SINGLE_SIGN_ON is not None,
+        "passwords_allowed": settings.PASSWORDS_ALLOWED,
         "demo": settings.DEMO,
         "public_url": settings.PUBLIC_URL,
     }

@@ -16,7 +16,7 @@ from tests.support.ledger import Api
 RANKS = ["anyone", "viewer", "operator", "admin"]
 # Written apart from the views. A POST that is not listed must need an admin.
 PUBLIC = {"/sign-in", "/sign-out", "/sign-in/demo/<str:token>", "/setup/<str:token>"}
-PUBLIC |= {"/password/<int:person_id>/<str:token>"}
+PUBLIC |= {"/sign-in/sso", "/sign-in/sso/callback", "/password/<int:person_id>/<str:token>"}
 VIEWER_POSTS = {"/account", "/features/<str:feature>/replay"}
 OPERATOR_POSTS = {"/switches", "/switches/lift", "/tenants/<str:slug>", "/settings/extra", "/recovery/decide"}
 OPERATOR_POSTS |= {"/runs/<uuid:run_id>/stop", "/alerts/acknowledge", "/alerts/reopen", "/alerts/failed/retry"}
@@ -66,7 +66,8 @@ def test_each_url_lets_in_exactly_the_roles_that_it_should(role, samples):
                 if method not in view.roles:
                     assert response.status_code == 405, where
                 elif RANKS.index(role) >= RANKS.index(least_role(route, method, view)):
-                    expected = (404,) if "token" in route else (200, 302) if method == "GET" else (200, 302, 400)
+                    works = (200, 302) if method == "GET" else (200, 302, 400)
+                    expected = (404,) if "token" in route or "/sso" in route else works
                     assert response.status_code in expected, where
                     assert route == "/sign-out" or not response.get("Location", "").startswith("/sign-in"), where
                     entries = AuditEntry.objects.count() if method == "POST" else entries

@@ -1,4 +1,7 @@
+from typing import Any
+
 from django import forms
+from django.conf import settings
 
 
 def new_password(label: str) -> forms.CharField:
@@ -26,12 +29,17 @@ class SignInForm(EmailForm):
     password = current_password("Password")
 
 
-class SetUpForm(EmailForm):
-    password = new_password("Password")
+class LinkForm(forms.Form):
+    """What a one-time link asks for. Where passwords are off, the link alone signs its holder in."""
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        if settings.PASSWORDS_ALLOWED:
+            self.fields["password"] = new_password("Password" if "email" in self.fields else "New password")
 
 
-class ChoosePasswordForm(forms.Form):
-    password = new_password("New password")
+class SetUpForm(EmailForm, LinkForm):
+    pass
 
 
 class ChangePasswordForm(forms.Form):

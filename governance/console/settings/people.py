@@ -36,8 +36,15 @@ def index(request: Request) -> HttpResponse:
     if form.is_valid():
         with problems_on(form), once(request, back=BACK, message=NOT_SHOWN_AGAIN):
             path = people.invite(actor=request.user.email, **form.cleaned_data)
-            return _show_link(request, form.cleaned_data["email"], path)
-    return render(request, "console/settings/people.html", {"form": form, "people": Person.objects.order_by("email")})
+            if settings.PASSWORDS_ALLOWED:
+                return _show_link(request, form.cleaned_data["email"], path)
+            messages.success(
+                request, f"{form.cleaned_data['email']} can now use single sign-on at {settings.PUBLIC_URL}."
+            )
+            return redirect(BACK)
+    from_groups = bool(settings.SINGLE_SIGN_ON and settings.SINGLE_SIGN_ON.groups)
+    context = {"form": form, "people": Person.objects.order_by("email"), "roles_from_groups": from_groups}
+    return render(request, "console/settings/people.html", context)
 
 
 @allow(get="admin", post="admin")
@@ -57,6 +64,8 @@ def change_role(request: Request, person_id: int) -> HttpResponse:
 @allow(get="admin", post="admin")
 def reset(request: Request, person_id: int) -> HttpResponse:
     person = get_object_or_404(Person, pk=person_id)
+    if not settings.PASSWORDS_ALLOWED:
+        raise Problem("conflict", "Passwords are turned off here, so there is none to reset.")
     if person == request.user:
         raise Problem("conflict", "A reset would sign you out. Change your own password on your account’s page.")
     if request.method == "POST":
