@@ -13,6 +13,7 @@ from governance.pricing.matching import OPERATOR, match
 from governance.pricing.names import MAX_NAME_LENGTH, provider_id, spellings
 from governance.pricing.provider_kinds import default_kind, is_free
 from governance.pricing.rates import Rates, Row, build_rates, free_rates
+from governance.pricing.serving import usually_served_as
 from tenants.fields import storable
 from tenants.money import ZERO
 
@@ -89,6 +90,7 @@ DECODER = msgspec.json.Decoder(Loaded)
 class Catalog:
     def __init__(self) -> None:
         self._stamp: str | None = None
+        self._served: dict[tuple[str, str | None], str] = {}
         self._forget()
 
     def refresh(self, stamp: str) -> None:
@@ -146,6 +148,17 @@ class Catalog:
                 return None
             answer = self._answers[model, provider] = self._answer(model, provider, at)
         return answer.rates
+
+    def served_as(self, asked: Rates, provider: str | None) -> str | None:
+        """The other model, if any, with which the provider answers a call for this one."""
+        return self._served.get((asked.model, provider)) or usually_served_as(asked)
+
+    def note_served(self, asked: Rates, provider: str | None, other: str | None) -> None:
+        """The latest reply is what counts."""
+        if other is None:
+            self._served.pop((asked.model, provider), None)
+        elif len(self._served) < MAX_ENTRIES:
+            self._served[asked.model, provider] = other
 
     def tool_usd(self, tool: str) -> Decimal | None:
         return self._tools.get(tool)

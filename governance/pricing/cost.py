@@ -8,7 +8,6 @@ import msgspec
 
 from governance.pricing.rates import STANDARD, Card, Rates
 from governance.pricing.usage import Usage
-from tenants.errors import Problem
 from tenants.money import ZERO, rounded
 
 __all__ = ["Ask", "Charge", "Rates", "charge", "worst_case"]
@@ -16,11 +15,12 @@ __all__ = ["Ask", "Charge", "Rates", "charge", "worst_case"]
 STANDARD_NAMES = frozenset(
     {None, "", STANDARD, "default", "auto", "standard_only", "on_demand", "unspecified", "traffic_type_unspecified"}
 )
+UNKNOWN_TIER = "?"
 DISCOUNT_TIERS = frozenset({"flex", "batch"})
 ANYWHERE = frozenset({None, "", "global", "not_available"})
 # Anthropic's premium on every token for `inference_geo: "us"`. It is the estimate for other regions too.
 REGIONAL_MULTIPLIER = Decimal("1.1")
-ESTIMATED_SEARCH_USD = Decimal("0.035")
+ESTIMATED_SEARCH_USD = Decimal("0.035")  # The highest list price, for a row that has no fee.
 
 
 class Ask(msgspec.Struct, gc=False):
@@ -54,16 +54,19 @@ def worst_case(rates: Rates, ask: Ask) -> Decimal:
             usd = max(usd, input_rate * ask.input_tokens + output_rate * ask.output_tokens)
     if ask.geo not in ANYWHERE:
         usd *= REGIONAL_MULTIPLIER
-    if ask.searches:
-        usd += ask.searches * _required(rates, rates.usd_per_search, "web searches", "usd_per_search")
-    if ask.file_searches:
-        usd += ask.file_searches * _required(rates, rates.usd_per_file_search, "file searches", "usd_per_file_search")
+    if ask.searches or ask.file_searches:
+        usd += _fees(rates, ask.searches, ask.file_searches).usd
     return rounded(usd + rates.usd_per_request)
 
 
-def charge(rates: Rates, usage: Usage, *, tier: str | None, rates_of: Callable[[str], Rates | None]) -> Charge:
-    """`tier` is the one that the reply names. `rates_of` prices the usage's `other_models`."""
-    tier = usage.tier or tier
+def charge(
+    rates: Rates, usage: Usage, *, tier: str | None, rates_of: Callable[[str], Rates | None], dearest: bool = False
+) -> Charge:
+    """`tier` is the one that the reply names. `rates_of` prices the usage's `other_models`.
+
+    `dearest` is for a row that stands in for one that is missing.
+    """
+    tier = UNKNOWN_TIER if dearest else usage.tier or tier
     usd, exact = ZERO, True
     for part in (usage, *usage.parts):
         own = rates_of(part.model) if part.model else rates
@@ -81,9 +84,8 @@ def charge(rates: Rates, usage: Usage, *, tier: str | None, rates_of: Callable[[
         usd *= REGIONAL_MULTIPLIER
         exact &= usage.geo == "us"
     if usage.searches or usage.file_searches:
-        for count, fee in ((usage.searches, rates.usd_per_search), (usage.file_searches, rates.usd_per_file_search)):
-            usd += count * (ESTIMATED_SEARCH_USD if fee is None else fee)
-            exact &= fee is not None or not count
+        fees = _fees(rates, usage.searches, usage.file_searches)
+        usd, exact = usd + fees.usd, exact and fees.exact
     return Charge(rounded(usd + rates.usd_per_request), exact)
 
 
@@ -122,7 +124,7 @@ def _token_cost(cards: tuple[Card, ...], usage: Usage) -> Decimal:
     return usd + card.input * fresh + card.output * output
 
 
-def _required(rates: Rates, fee: Decimal | None, what: str, field: str) -> Decimal:
-    if fee is None:
-        raise Problem("invalid", f"The price of {rates.model} has no fee for {what}. Have an admin set its {field}.")
-    return fee
+def _fees(rates: Rates, searches: int, file_searches: int) -> Charge:
+    used = ((searches, rates.usd_per_search), (file_searches, rates.usd_per_file_search))
+    usd = sum((count * (ESTIMATED_SEARCH_USD if fee is None else fee) for count, fee in used), ZERO)
+    return Charge(usd, all(fee is not None or not count for count, fee in used))

@@ -1,5 +1,6 @@
 """Providers' usage objects, read into one shape. Where their details contradict their totals, the higher count wins."""
 
+import functools
 import math
 from collections.abc import Callable
 from decimal import Decimal
@@ -8,6 +9,7 @@ from typing import Any
 import msgspec
 
 from governance.pricing.names import MAX_NAME_LENGTH
+from governance.pricing.stated import stated_usd
 from tenants.errors import invalid
 from tenants.fields import storable
 
@@ -17,6 +19,26 @@ IMAGE_MODEL = "gpt-image-1"
 
 Raw = dict[str, Any]
 NOTHING: Raw = {}
+
+# The services that copy OpenAI's shapes have names of their own, in the details or beside the totals.
+CACHE_READ_NAMES = frozenset(
+    {"cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens", "cached_prompt_text_tokens"}
+    | {"cache_read_tokens", "cache_read_input_tokens"}
+)
+CACHE_WRITE_NAMES = frozenset({"cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens"})
+WEB_SEARCH_PATHS = (
+    ("tool_usage", "web_search", "num_requests"),  # OpenAI
+    ("server_tool_use", "web_search_requests"),  # Anthropic
+    ("server_tool_use_details", "web_search_requests"),  # OpenRouter
+    ("server_side_tool_usage_details", "web_search_calls"),  # xAI
+    ("tool_calls_details", "search_web", "invocation"),  # Perplexity, in both its shapes
+    ("num_search_queries",),
+)
+FILE_SEARCH_PATHS = (
+    ("tool_usage", "file_search", "num_requests"),
+    ("server_side_tool_usage_details", "file_search_calls"),
+)
+TOOL_FIELDS = frozenset(path[0] for path in WEB_SEARCH_PATHS + FILE_SEARCH_PATHS)
 
 
 class Media(msgspec.Struct, omit_defaults=True, gc=False):
@@ -44,6 +66,8 @@ class Usage(msgspec.Struct, omit_defaults=True):
     model: str | None = None  # Set when these tokens may be another model's than the one asked for.
     guessed: bool = False  # The model is our guess.
     parts: tuple["Usage", ...] = ()  # Billed on top of the counts above.
+    stated_usd: Decimal | None = None  # What the provider says that it all cost.
+    lacks_output: bool = False  # It gave one count, which is all there is to know only of an embedding.
 
     @property
     def total_input_tokens(self) -> int:
@@ -61,7 +85,7 @@ class Usage(msgspec.Struct, omit_defaults=True):
 
 
 def read_usage(raw: object) -> Usage | None:
-    """None when no known shape gives both input and output. A count that cannot be one raises `invalid`."""
+    """None when no known shape gives the input. A count that cannot be one raises `invalid`."""
     if not isinstance(raw, dict):
         return None
     for marker, read, outputs in READERS:
@@ -69,8 +93,10 @@ def read_usage(raw: object) -> Usage | None:
             usage = read(raw)
             if usage.parts and max(usage.total_input_tokens, usage.total_output_tokens) > MAX_COUNT:
                 raise invalid({"usage": f"Its parts add up to more than {MAX_COUNT:,} tokens."})
-            return usage if any(raw.get(name) is not None for name in outputs) else None
-    for name in ("completion_tokens", "output_tokens", "outputTokens", "candidatesTokenCount", "total_tokens"):
+            usage.lacks_output |= all(raw.get(name) is None for name in outputs)
+            usage.stated_usd = stated_usd(raw)
+            return usage
+    for name in ("completion_tokens", "output_tokens", "outputTokens", "candidatesTokenCount"):
         _count(raw, name)
     return None
 
@@ -78,14 +104,13 @@ def read_usage(raw: object) -> Usage | None:
 def _chat(raw: Raw) -> Usage:
     usage = Usage(_count(raw, "prompt_tokens"), _count(raw, "completion_tokens"))
     _openai_details(usage, _object(raw, "prompt_tokens_details"), _object(raw, "completion_tokens_details"))
-    # Services that copy this shape put their cache counts beside the totals.
-    usage.cache_read_tokens = (
-        usage.cache_read_tokens
-        or _count(raw, "prompt_cache_hit_tokens")
-        or _count(raw, "cached_tokens")
-        or _count(raw, "cache_read_input_tokens")
-    )
-    usage.cache_write_tokens = usage.cache_write_tokens or _count(raw, "cache_creation_input_tokens")
+    usage.cache_read_tokens = usage.cache_read_tokens or _highest(raw, CACHE_READ_NAMES)
+    usage.cache_write_tokens = usage.cache_write_tokens or _highest(raw, CACHE_WRITE_NAMES)
+    usage.reasoning_tokens = usage.reasoning_tokens or _count(raw, "reasoning_tokens")
+    if cited := _count(raw, "citation_tokens"):  # Perplexity's totals leave out these, and its reasoning.
+        usage.input_tokens += cited
+        usage.output_tokens += usage.reasoning_tokens
+    _add_hosted_tools(usage, raw)
     usage.tier = _text(raw, "service_tier")
     total = _count(raw, "total_tokens")
     if "completion_tokens" not in raw:  # Embeddings have no output.
@@ -104,24 +129,22 @@ def _responses_or_anthropic(raw: Raw) -> Usage:
         if iterations := _objects(raw, "iterations"):
             _add_iterations(usage, iterations)
     usage.tier = _text(raw, "service_tier")
-    usage.searches = _count(_object(raw, "server_tool_use"), "web_search_requests")
-    if tools := _object(raw, "tool_usage"):
-        _add_hosted_tools(usage, tools)
+    _add_hosted_tools(usage, raw)
     return _reconciled(usage, _count(raw, "total_tokens"))
 
 
 def _openai_details(usage: Usage, inputs: Raw, outputs: Raw) -> None:
     if not inputs and not outputs:
         return
-    usage.cache_read_tokens = _count(inputs, "cached_tokens")
-    usage.cache_write_tokens = _count(inputs, "cache_write_tokens")
+    usage.cache_read_tokens = _highest(inputs, CACHE_READ_NAMES)
+    usage.cache_write_tokens = _highest(inputs, CACHE_WRITE_NAMES)
     usage.reasoning_tokens = _count(outputs, "reasoning_tokens")
     if lifetimes := _object(inputs, "cache_write_tokens_details"):
         usage.cache_write_12h_tokens = _count(lifetimes, "ttl_12h_tokens")
         written = usage.cache_write_12h_tokens + _count(lifetimes, "ttl_30m_tokens")
         usage.cache_write_tokens = max(usage.cache_write_tokens, written)
     cached = _object(inputs, "cached_tokens_details")
-    for kind, name in (("audio", "audio_tokens"), ("image", "image_tokens")):
+    for kind, name in (("audio", "audio_tokens"), ("image", "image_tokens"), ("video", "video_tokens")):
         if name in inputs or name in outputs:
             _add_media(usage, kind, _count(inputs, name), _count(cached, name), _count(outputs, name))
 
@@ -149,13 +172,20 @@ def _add_iterations(usage: Usage, iterations: list[Raw]) -> None:
     usage.parts = tuple(parts)
 
 
-def _add_hosted_tools(usage: Usage, tools: Raw) -> None:
-    usage.searches = max(usage.searches, _count(_object(tools, "web_search"), "num_requests"))
-    usage.file_searches = _count(_object(tools, "file_search"), "num_requests")
-    images = _object(tools, "image_gen")
+def _add_hosted_tools(usage: Usage, raw: Raw) -> None:
+    if TOOL_FIELDS.isdisjoint(raw):
+        return
+    usage.searches = max(_count_at(raw, path) for path in WEB_SEARCH_PATHS)
+    usage.file_searches = max(_count_at(raw, path) for path in FILE_SEARCH_PATHS)
+    images = _object(_object(raw, "tool_usage"), "image_gen")
     read, drawn = _count(images, "input_tokens"), _count(images, "output_tokens")
     if read or drawn:
-        usage.parts += (Usage(read, drawn, media={"image": Media(read, 0, drawn)}, model=IMAGE_MODEL, guessed=True),)
+        usage.parts += (drawing(read, drawn),)
+
+
+def drawing(read: int, drawn: int) -> Usage:
+    """The tokens of images that were made inside a response."""
+    return Usage(read, drawn, media={"image": Media(read, 0, drawn)}, model=IMAGE_MODEL, guessed=True)
 
 
 def _bedrock(raw: Raw) -> Usage:
@@ -190,6 +220,22 @@ def _gemini_reader(spell: Callable[[str], str]) -> Callable[[Raw], Usage]:
     return read
 
 
+def _cohere(raw: Raw) -> Usage:
+    billed = _object(raw, "billed_units")
+    usage = Usage(_count(billed, "input_tokens"), _count(billed, "output_tokens"))
+    usage.lacks_output = billed.get("output_tokens") is None
+    return usage
+
+
+def _llama_cpp(raw: Raw) -> Usage:
+    cached = _count(raw, "cache_n")
+    return Usage(_count(raw, "prompt_n") + cached, _count(raw, "predicted_n"), cached)
+
+
+def _plain_reader(inputs: str, outputs: str) -> Callable[[Raw], Usage]:
+    return lambda raw: Usage(_count(raw, inputs), _count(raw, outputs))
+
+
 def _camel(name: str) -> str:
     return name[0] + name.title().replace("_", "")[1:]
 
@@ -201,6 +247,11 @@ READERS = (
     ("promptTokenCount", _gemini_reader(_camel), ("promptTokenCount",)),  # Gemini leaves out a count of 0.
     ("prompt_token_count", _gemini_reader(str), ("prompt_token_count",)),
     ("inputTokens", _bedrock, ("outputTokens", "totalTokens")),
+    ("billed_units", _cohere, ("billed_units",)),
+    ("prompt_eval_count", _plain_reader("prompt_eval_count", "eval_count"), ("eval_count",)),  # Ollama
+    ("inputTokenCount", _plain_reader("inputTokenCount", "outputTokenCount"), ("outputTokenCount",)),  # Bedrock
+    ("prompt_n", _llama_cpp, ("predicted_n",)),
+    ("total_tokens", _plain_reader("total_tokens", "completion_tokens"), ()),  # Voyage
 )
 
 
@@ -238,6 +289,15 @@ def _count(raw: Raw, name: str) -> int:
     if isinstance(value, float | Decimal) and Decimal(value).is_finite() and 0 <= value <= MAX_COUNT:
         return math.ceil(value)
     raise invalid({"usage": f"{name} must be a number from 0 to {MAX_COUNT:,}."})
+
+
+def _highest(raw: Raw, names: frozenset[str]) -> int:
+    """Of one count under several names."""
+    return max([_count(raw, name) for name in names.intersection(raw)], default=0)
+
+
+def _count_at(raw: Raw, path: tuple[str, ...]) -> int:
+    return _count(functools.reduce(_object, path[:-1], raw), path[-1])
 
 
 def _object(raw: Raw, name: str) -> Raw:

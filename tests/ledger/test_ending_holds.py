@@ -83,13 +83,14 @@ def test_the_model_that_the_reply_names_is_the_one_billed(admin, acme):
     [
         ({"usage": None}, "0.006"),
         ({"usage": {"characters": 12}}, "0.006"),
-        (usage(10, 10) | {"model": "nonesuch"}, "0.006"),
+        ({"usage": {"total_tokens": 12}}, "0.006"),
+        (usage(10, 10) | {"model": "nonesuch"}, "0.0001"),
         (usage(2000, 1000) | {"model": "nonesuch"}, "0.012"),
-        (usage(10, 10) | {"service_tier": "platinum"}, "0.006"),
-        (usage(10, 10) | {"model": "odd\0\ud800" * 500}, "0.006"),
+        (usage(10, 10) | {"service_tier": "platinum"}, "0.0001"),
+        (usage(10, 10) | {"model": "odd\0\ud800" * 500}, "0.0001"),
     ],
 )
-def test_a_settle_that_cannot_be_priced_charges_at_least_the_hold(acme, body, cost):
+def test_a_settle_that_cannot_be_priced_exactly_charges_its_tokens_or_else_the_hold(acme, body, cost):
     assert charge(acme.settle(acme.reserve(**model_call()), **body)) == ("settled", cost, True)
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from governance.pricing.cost import Ask, worst_case
 from governance.pricing.selectors import find_rates
-from tenants.errors import Problem
 from tests.pricing.rows import LONG, A, O, cost, rates
 
 pytestmark = pytest.mark.django_db
@@ -71,11 +70,10 @@ def test_input_is_held_at_the_dearest_rate_that_the_call_allows():
     assert worst_case(row, Ask(10_000, 1000, "none", geo="us")) == D("0.0495")
 
 
-def test_searches_with_no_fee_are_refused_beforehand_and_estimated_afterwards():
+def test_searches_with_no_fee_are_held_and_charged_at_an_estimate():
     row = rates(A, usd_per_file_search="0.0025")
     assert worst_case(row, Ask(0, 0, file_searches=4)) == D("0.01")
-    with pytest.raises(Problem, match=r"test-model.*usd_per_search"):
-        worst_case(row, Ask(1, 1, searches=1))
+    assert worst_case(row, Ask(0, 0, searches=2)) == D("0.07")
     assert cost(row, MESSAGE | {"server_tool_use": {"web_search_requests": 1}}) == (D("0.041"), False)
 
 

@@ -149,6 +149,69 @@ def test_damaged_usage_is_refused_or_costs_no_more_than_its_worst_case(db):
     assert priced > 2000
 
 
-@pytest.mark.parametrize("raw", [{"prompt_tokens": 9}, {"input_tokens": 9, "output_tokens": None}, {"inputTokens": 9}])
+@pytest.mark.parametrize(
+    "raw",
+    [
+        {"prompt_tokens": 9},
+        {"input_tokens": 9, "output_tokens": None},
+        {"inputTokens": 9},
+        {"total_tokens": 9},
+        {"billed_units": {"input_tokens": 9}},
+    ],
+)
 def test_output_that_is_not_counted_is_unknown_rather_than_free(raw):
-    assert read_usage(raw) is None
+    assert read_usage(raw) == Usage(9, 0, lacks_output=True)
+
+
+TOTALS = {"prompt_tokens": 100, "completion_tokens": 20}
+NEWER_TOTALS = {"input_tokens": 100, "output_tokens": 20}
+DIALECTS = {
+    "mistral": (TOTALS | {"num_cached_tokens": 30}, Usage(100, 20, 30)),
+    "dashscope": (TOTALS | {"prompt_tokens_details": {"cache_creation_input_tokens": 9}}, Usage(100, 20, 0, 9)),
+    "databricks": (TOTALS | {"reasoning_tokens": 5}, Usage(100, 20, reasoning_tokens=5)),
+    "xai": (
+        TOTALS | {"total_tokens": 125, "completion_tokens_details": {"reasoning_tokens": 5}},
+        Usage(100, 25, reasoning_tokens=5),
+    ),
+    "xai responses": (
+        NEWER_TOTALS | {"server_side_tool_usage_details": {"web_search_calls": 2, "file_search_calls": 1}},
+        Usage(100, 20, searches=2, file_searches=1),
+    ),
+    "openrouter": (TOTALS | {"server_tool_use_details": {"web_search_requests": 2}}, Usage(100, 20, searches=2)),
+    "perplexity": (
+        TOTALS | {"total_tokens": 120, "reasoning_tokens": 5, "citation_tokens": 50, "num_search_queries": 3},
+        Usage(150, 25, reasoning_tokens=5, searches=3),
+    ),
+    "perplexity responses": (
+        NEWER_TOTALS
+        | {"input_tokens_details": {"cache_read_input_tokens": 30}}
+        | {"tool_calls_details": {"search_web": {"invocation": 1}}},
+        Usage(100, 20, 30, searches=1),
+    ),
+    "cohere": ({"billed_units": NEWER_TOTALS, "tokens": {"input_tokens": 600}}, Usage(100, 20)),
+    "ollama": ({"prompt_eval_count": 100, "eval_count": 20}, Usage(100, 20)),
+    "llama.cpp": ({"prompt_n": 70, "cache_n": 30, "predicted_n": 20}, Usage(100, 20, 30)),
+}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_counts_are_read_under_each_providers_own_names(dialect):
+    raw, usage = DIALECTS[dialect]
+    assert read_usage(raw) == usage
+
+
+@pytest.mark.parametrize(
+    ("fields", "usd"),
+    [
+        ({"cost": 0.006, "cost_details": {"upstream_inference_cost": 0.005}}, "0.006"),
+        ({"cost": 0.0003, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.006}}, "0.0063"),
+        ({"cost": 0}, "0"),
+        ({"cost_in_usd_ticks": 37_756_000}, "0.0037756"),
+        ({"cost": {"request_cost": 0.006, "total_cost": 0.0072}}, "0.0072"),
+        ({"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": None}}, None),
+        ({"cost_in_usd_ticks": 0}, None),
+        *(({"cost": cost}, None) for cost in (-1, float("nan"), 1e300, True, "0.1", [], {})),
+    ],
+)
+def test_a_stated_cost_is_read_only_where_it_is_a_whole_bill(fields, usd):
+    assert read_usage(TOTALS | fields).stated_usd == (usd and Decimal(usd))

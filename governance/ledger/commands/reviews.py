@@ -4,8 +4,7 @@ from governance.ledger import refusals, rules
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import Limits, RunState
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.holds import charges
-from governance.ledger.holds.charges import Ending
+from governance.ledger.holds import billing, charges
 from governance.ledger.runs import limits, transitions
 
 
@@ -26,7 +25,9 @@ class ReviewHold(Command[None], kw_only=True):
         applying = limits.of_run(working.owners(run)[1], run) if run else None
         timed_out = hold.due_at < hold.expires_at  # A shorter `ttl_s` ends the hold, and not the run.
         if hold.expires_at <= working.now:
-            charges.end_hold(working, hold, Ending("expired", hold.amount_usd, estimated=True), "")
+            charges.end_hold(
+                working, hold, billing.for_amount(working, hold, "expired", hold.amount_usd, estimated=True), ""
+            )
         else:
             hold.due_at = hold.expires_at
             working.save_hold(hold)

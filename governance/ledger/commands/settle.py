@@ -10,11 +10,10 @@ from governance.ledger.access.callers import Caller
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.holds import charges
+from governance.ledger.holds import billing, charges
 from governance.ledger.holds.charges import Ending
 from governance.ledger.runs import tool_calls
 from governance.ledger.runs.progress import Result
-from governance.pricing.cost import DISCOUNT_TIERS, Rates, charge
 from governance.pricing.usage import Usage
 from tenants.editing import check_text
 from tenants.errors import Problem, invalid
@@ -53,6 +52,7 @@ class Settle(HoldCommand, kw_only=True):
     usd: Decimal | None = None
     usage: Usage | None = None
     estimated: bool = False  # The usage is a guess, or could not be read.
+    omits_a_fee: bool = False  # The usage is the provider's, but a tool ran whose fee it does not show.
     model: str | None = None
     tier: str | None = None
     result: Result | None = None  # A tool's.
@@ -81,31 +81,16 @@ class Settle(HoldCommand, kw_only=True):
 
     def _ending(self, working: WorkingSet, hold: HoldState) -> tuple[Ending, str | None]:
         """Also the model that the reply named, if it has no price."""
-        if self.usd is not None:
-            return Ending("settled", self.usd, self.estimated), None
-        if self.usage is None:
-            if not (self.estimated or hold.tool):
-                raise invalid({"usage": "Send the provider's usage object, or the cost as `usd`."})
-            return Ending("settled", hold.amount_usd, self.estimated), None
-
-        def rates_of(model: str) -> Rates | None:
-            return working.rates(model, hold.provider, hold.created_at) or working.rates(model, None, hold.created_at)
-
-        named = rates_of(self.model) if self.model else None
-        rates = named or (rates_of(hold.model) if hold.model else None)
-        unpriced = self.model if named is None else None
-        ending = Ending("settled", ZERO, True, self.usage.total_input_tokens, self.usage.total_output_tokens)
-        ending.reported, exact = not self.estimated, False
-        if rates:
-            # Unless the reply says otherwise, a dearer tier that was asked for was also served.
-            tier = self.tier or (None if hold.tier in DISCOUNT_TIERS else hold.tier)
-            ending.usd, exact = charge(rates, self.usage, tier=tier, rates_of=rates_of)
-            ending.model, ending.price_id = rates.model, rates.id  # Its other spellings would split the reports.
-        if exact and not unpriced:
-            ending.estimated = self.estimated
-        else:
-            ending.usd = max(ending.usd, hold.amount_usd)
-        return ending, unpriced
+        if self.usd is None and self.usage is not None:
+            reported = billing.Reported(self.usage, self.model, self.tier, self.estimated, self.omits_a_fee)
+            return billing.for_usage(working, hold, reported)
+        if self.usd is None and not (self.estimated or hold.tool):
+            raise invalid({"usage": "Send the provider's usage object, or the cost as `usd`."})
+        usd = hold.amount_usd if self.usd is None else self.usd
+        ending = billing.for_amount(working, hold, "settled", usd, estimated=self.estimated)
+        if self.usage:
+            ending.input_tokens, ending.output_tokens = self.usage.input_tokens, self.usage.output_tokens
+        return ending, None
 
 
 class Release(HoldCommand, kw_only=True):
@@ -140,6 +125,8 @@ class Correct(HoldCommand, kw_only=True):
         usd = rounded(self.usd)
         before = {"cost_usd": plain(hold.cost_usd or ZERO), "estimated": bool(hold.estimated)}
         ending = Ending("settled", usd, False, hold.input_tokens, hold.output_tokens, reported=not hold.unreported)
+        if hold.state == "released":
+            ending.model = billing.listed_name(working, hold)
         charges.end_hold(working, hold, ending, self.reason, self.actor)
         hold.settle_digest = hold.settle_digest or "corrected"  # No late settle undoes an admin's word.
         after = {"cost_usd": plain(usd), "estimated": False}

@@ -11,6 +11,7 @@ from governance.ledger.rules import Call
 from governance.pricing.cost import Ask, Rates, worst_case
 from governance.pricing.names import candidates
 from governance.pricing.rates import STANDARD
+from governance.pricing.serving import uncapped_tokens
 from tenants.errors import Problem
 from tenants.money import ZERO
 
@@ -76,11 +77,11 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
     more_input = order.uncapped_rereads * limits.default_output_tokens
     more_input += order.margin_if_swapped if model != order.model else 0
     ask = _widened(order, order.ask, rates, more_input, order.uncapped_choices * limits.default_output_tokens)
-    usd, input_tokens, output_tokens = worst_case(rates, ask), ask.input_tokens, ask.output_tokens
+    usd, input_tokens, output_tokens = _most_usd(working, order, rates, ask), ask.input_tokens, ask.output_tokens
     for other, asked in order.also:
         its_rates = _rates(working, other, order.provider)
         its_ask = _widened(order, asked, its_rates)
-        usd += worst_case(its_rates, its_ask)
+        usd += _most_usd(working, order, its_rates, its_ask)
         input_tokens, output_tokens = input_tokens + its_ask.input_tokens, output_tokens + its_ask.output_tokens
     if order.open_ended:
         if limits.unbounded_call_usd is None:
@@ -120,6 +121,17 @@ def _rates(working: WorkingSet, model: str, provider: str | None) -> Rates:
     if rates is None:
         raise Unpriced(model)
     return rates
+
+
+def _most_usd(working: WorkingSet, order: Order, rates: Rates, ask: Ask) -> Decimal:
+    """With the reasoning that the cap does not cover, and at the rates of the model that may answer instead."""
+    if ask.output_tokens and (more := uncapped_tokens(rates.model)):
+        ask = structs.replace(ask, output_tokens=ask.output_tokens + more)
+    usd = worst_case(rates, ask)
+    served_as = working.catalog.served_as(rates, order.provider)
+    if served_as and (served := working.rates(served_as, order.provider or rates.provider, working.now)):
+        return max(usd, worst_case(served, ask))
+    return usd
 
 
 def _widened(order: Order, ask: Ask, rates: Rates, more_input: int = 0, more_output: int = 0) -> Ask:
