@@ -18,11 +18,13 @@ WAIT_FOR_ROOM_S = 30
 SILENT_FOR_S = 10
 ARRIVE_WITHIN_S = 60
 SLICE = MIB // 4
+MOST_KEPT, ROOM_FOR_KEPT = 4 * MIB, 64 * MIB  # Of one stream's body, and of them all.
 
 
 class Room:
     def __init__(self) -> None:
         self._free = ROOM
+        self.kept_bytes = 0
         self._taken: Counter[Hashable] = Counter()
         self._waiting: dict[asyncio.Future[None], tuple[int, Hashable]] = {}
 
@@ -54,7 +56,7 @@ class Body:
     """Kept only until the provider has it, since the answer may take minutes."""
 
     def __init__(self, room: Room, declared: bytes | None, encoding: bytes | None = None) -> None:
-        self.data = b""
+        self.data = self.kept = b""
         self._room, self._declared, self._taken = room, declared, 0
         self._owner: Hashable = None
         self._encoding = encodings.named_by(encoding)
@@ -65,6 +67,8 @@ class Body:
 
     def __exit__(self, *_: object) -> None:
         self.drop()
+        self._room.kept_bytes -= len(self.kept)
+        self.kept = b""
 
     @property
     def is_large(self) -> bool:
@@ -90,6 +94,12 @@ class Body:
         data = self.data
         self.drop()
         return data
+
+    def keep_for_counting(self) -> None:
+        """Until the call ends, if there is room: the provider may be asked to count the input of a cut stream."""
+        if len(self.data) <= min(MOST_KEPT, ROOM_FOR_KEPT - self._room.kept_bytes):
+            self.kept = self.data
+            self._room.kept_bytes += len(self.kept)
 
     def drop(self) -> None:
         self.data = b""

@@ -1,66 +1,17 @@
-"""Ending the gateway's holds: what to charge, and seeing that it is committed."""
+"""Seeing that the end of each of the gateway's holds is committed."""
 
 import asyncio
 import logging
 from collections.abc import Coroutine
 from typing import Any
 
-from governance.gateway.bound import Bound
-from governance.gateway.estimates import estimate
-from governance.gateway.meters import Meter
-from governance.ledger.commands.settle import Settle
 from governance.ledger.engine.command import Command
-from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.writer import Writer
-from governance.pricing.names import MAX_NAME_LENGTH
-from governance.pricing.usage import Usage, read_usage
 from tenants.errors import Problem
-from tenants.fields import storable
 
 logger = logging.getLogger(__name__)
 
 FIRST_RETRY_S, SLOWEST_RETRY_S = 0.2, 5
-
-
-def settlement(hold: HoldState, bound: Bound, meter: Meter, trouble: str | None) -> Settle:
-    """`trouble` says why the reply ended early, if it did."""
-    settle = Settle(hold_id=hold.id, run_id=hold.run_id, failed=meter.failed)
-    usage = _reported(bound, meter)
-    if usage and meter.final:
-        settle.usage = usage
-    else:
-        settle.usage, settle.estimated = estimate(hold, bound, meter, usage), True
-    if settle.usage:
-        settle.model, settle.tier = _text(meter.reply.model), _text(meter.reply.service_tier)
-    if meter.failed:
-        settle.note = "The provider reported an error in its reply."
-    elif settle.estimated:
-        settle.note = trouble or "The provider reported no usage."
-    return settle
-
-
-def _reported(bound: Bound, meter: Meter) -> Usage | None:
-    reply = meter.reply
-    raw = (
-        reply.usage | {"tool_usage": reply.tool_usage}
-        if reply.tool_usage and type(reply.usage) is dict
-        else reply.usage
-    )
-    try:
-        usage = read_usage(raw)
-    except Problem:
-        return None
-    if usage is None or not (usage.total_input_tokens or usage.total_output_tokens or meter.failed):
-        return None  # Some services fill in zeros where they have not counted.
-    if bound.searches and not (reply.tool_usage or usage.searches):
-        usage.searches = meter.searches()
-    if bound.file_searches:
-        usage.file_searches = usage.file_searches or meter.file_searches()
-    return usage
-
-
-def _text(value: Any) -> str | None:
-    return storable(value[:MAX_NAME_LENGTH]) if value and type(value) is str else None
 
 
 class Committer:

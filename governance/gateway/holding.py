@@ -66,7 +66,7 @@ async def _negotiate(services: Services, incoming: Incoming, endpoint: Endpoint,
     assert provider
     doubt: Problem | None = None
     try:
-        counted = await _count(services, incoming, endpoint, provider)
+        counted = await count_input(services, incoming, endpoint, provider, incoming.body.data)
     except CountFailed:
         doubt = GatewayProblem("provider_error", f"The provider {provider.slug!r} failed to count this call's input.")
     else:
@@ -105,8 +105,11 @@ def _guessed(bound: Bound, refusal: Doubtful) -> Problem:
     return Problem("invalid", detail, param=param, limit_reached=refusal.code)
 
 
-async def _count(services: Services, incoming: Incoming, endpoint: Endpoint, provider: Upstream) -> int | None:
-    counting = endpoint.counting(document.read(incoming.body.data))
+async def count_input(
+    services: Services, incoming: Incoming, endpoint: Endpoint, provider: Upstream, request: bytes
+) -> int | None:
+    """None if the provider cannot count this request."""
+    counting = endpoint.counting(document.read(request))
     if counting is None:
         return None
     target = upstream.target_of(provider)

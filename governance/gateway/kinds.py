@@ -18,6 +18,7 @@ class Kind(NamedTuple):
     cap_fields: tuple[str, ...] = OLDER_ONLY  # Those that it obeys. The gateway adds the first.
     takes_stream_options: bool = True  # One that rejects the field sends a stream's usage unasked.
     charges_for: tuple[str, ...] = ()  # Paths that are free at other providers.
+    tokens_per_s: int = 300  # Above what its models write. Reasoning that a cut stream hid is estimated from it.
 
     @property
     def cap_field(self) -> str:
@@ -27,14 +28,14 @@ class Kind(NamedTuple):
 KINDS = {
     "aws": Kind(NEWER_FIRST),
     "azure": Kind(NEWER_FIRST),
-    "cerebras": Kind(NEWER_FIRST),
+    "cerebras": Kind(NEWER_FIRST, tokens_per_s=3000),
     "cohere": Kind(),
     "databricks": Kind(takes_stream_options=False),
     "deepseek": Kind(),
     "fireworks": Kind(OLDER_FIRST),
     "github-copilot": Kind(NEWER_FIRST),
-    "google": Kind(OLDER_FIRST),
-    "groq": Kind(NEWER_FIRST),
+    "google": Kind(OLDER_FIRST, tokens_per_s=500),
+    "groq": Kind(NEWER_FIRST, tokens_per_s=1000),
     "mistral": Kind(takes_stream_options=False, charges_for=("/moderations",)),
     "moonshotai": Kind(),
     "ollama": Kind(),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +24,11 @@ class Summary(Struct):
     error: Any = None
     output: Raw = Raw()
     content: Raw = Raw()
+    choices: Raw = Raw()
+
+    @property
+    def has_output(self) -> bool:
+        return any(len(field) > len("null") for field in (self.output, self.content, self.choices))
 
 
 class Typed(Struct):
@@ -43,10 +49,40 @@ class Meter:
         self.failed = False
         self.events = 0
         self.visible_bytes = 0  # Of output.
+        self.visible_pieces = 0  # Each is at least a token.
         self.hidden = False  # Some output was not shown as it was made.
         self.missed = False  # Some events were not read.
         self.tools_started: int | None = None  # Of the provider's own. None where the reply does not show them.
-        self.failed_before_output = False
+        self._began_at = time.monotonic()
+        self._shown_at: float | None = None
+        self._showing_s = 0.0
+        self.unseen_s = 0.0  # How long the provider had for work that the stream did not show. `close` sets it.
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self.visible_bytes or self.hidden or self.reply.has_output)
+
+    def close(self) -> None:
+        self.unseen_s = time.monotonic() - self._began_at - self._showing_s
+
+    def show(self, size: int, *, summary: bool = False) -> None:
+        """A piece of output, of this many bytes. A summary of reasoning stands for more than it shows."""
+        self.visible_bytes += size
+        self.visible_pieces += 1
+        if summary:
+            return self.hide()
+        now = time.monotonic()
+        self._showing_s += now - (self._shown_at or now)
+        self._shown_at = now
+        return None
+
+    def hide(self) -> None:
+        """The provider is at work on something that it does not show as it is made."""
+        self.hidden, self._shown_at = True, None
+
+    def report(self, usage: Any) -> None:
+        """The usage so far, in a stream that may repeat it."""
+        self.reply.usage = _updated(self.reply.usage, usage)
 
     def whole(self, body: bytes) -> None:
         with suppress(*UNREADABLE):
@@ -90,3 +126,17 @@ class Meter:
 
     def file_searches(self) -> int:
         return 0
+
+    def images(self) -> int:
+        return 0
+
+    def may_omit_a_fee(self) -> bool:
+        """For an open-ended request: whether a tool may have run whose fee is not in the usage."""
+        return True
+
+
+def _updated(earlier: Any, later: Any) -> Any:
+    """Counts are running totals. Some services fill those that they do not repeat with null, and some with zero."""
+    if type(earlier) is dict and type(later) is dict:
+        return earlier | {name: _updated(earlier.get(name), value) for name, value in later.items()}
+    return later if later or earlier is None else earlier

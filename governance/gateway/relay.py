@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import aiohttp
 
-from governance.gateway import errors, upstream
+from governance.gateway import errors, holding, upstream
 from governance.gateway.bound import Bound
-from governance.gateway.endings import settlement
 from governance.gateway.errors import GatewayProblem
 from governance.gateway.events import MAX_KEPT_BYTES, TAIL_BYTES, Framing
 from governance.gateway.incoming import TAKE_REPLY_WITHIN_S, Incoming, Services, send_error
 from governance.gateway.memory import Recall, Reply
 from governance.gateway.protocols.base import Endpoint
+from governance.gateway.tally import Tally
 from governance.ledger.commands.reserve import Grant
 from governance.ledger.commands.runs import StopRun
 from governance.ledger.commands.settle import Release, Settle
@@ -22,6 +22,8 @@ from tenants.money import plain
 
 MAX_ERROR_BYTES = 2**16
 TAKE_ERROR_WITHIN_S = 2
+COUNT_AFTER_CUT_WITHIN_S = 5
+WORTH_COUNTING_TOKENS = 1000
 USAGE_FOLLOWS_WITHIN_S = 2
 UNREAD_BYTES = 2**14  # With more than this waiting, the provider was further on than what we had read.
 LOWERED_HEADERS = {"max_output_tokens": b"spendbrake-lowered-cap", "tool_uses": b"spendbrake-lowered-uses"}
@@ -36,6 +38,7 @@ class Relay:
         self.services, self.incoming, self.path = services, incoming, endpoint.path(grant.hold.model)
         self.bound, self.hold, self.recall = bound, grant.hold, recall
         self.until_deadline = grant.hold.timeout_s < grant.call_timeout_s
+        self.endpoint, self.provider = endpoint, grant.upstream
         self.target = upstream.target_of(grant.upstream)
         self.meter = endpoint.meter(bound)
         self.headers = _our_headers(grant, bound)
@@ -62,16 +65,23 @@ class Relay:
                 self._close()
             if self.limit.expired() and not self.cut_by:
                 trouble = await self._time_is_up()
-            await self._end(trouble)
+            tally = Tally(self.bound, self.meter, self.provider)
+            if trouble and self.incoming.body.kept and not self.unbilled and tally.lacks_input:
+                await self._report(trouble)  # The client does not wait for the count.
+                return await self._end(tally, trouble, await self._count_input())
+            await self._end(tally, trouble)
         finally:
             if not self.ended:  # Shutdown has run out of patience, or we have a fault.
-                self.services.committer.later(self._ending("Spendbrake stopped before the reply was complete."))
-        await (self._report(trouble) if trouble else self._deliver(rest))
+                tally = Tally(self.bound, self.meter, self.provider)
+                self.services.committer.later(self._ending(tally, "Spendbrake stopped before the reply was complete."))
+        return await (self._report(trouble) if trouble else self._deliver(rest))
 
     async def _exchange(self) -> bytes:
         """Returns what the client gets only once the hold has ended, so that its next call finds it so."""
         if self.bound.stream:
             self._watch()
+            if self.bound.unseen or self.bound.guessed_tokens > WORTH_COUNTING_TOKENS:
+                self.incoming.body.keep_for_counting()
         self.reply = reply = await self.incoming.forward(self.services, self.target, self.path)
         self.headers += self.target.reply_headers(reply)
         if reply.status >= 300:
@@ -169,6 +179,7 @@ class Relay:
 
     def _close(self) -> None:
         self.incoming.body.drop()
+        self.meter.close()
         if self.interest and self.listening:
             self.services.watcher.remove(self.interest)
             self.listening.cancel()
@@ -195,22 +206,29 @@ class Relay:
             return Problem(reason, f"Run {hold.run_id} reached its deadline during this call.", run=hold.run_id)
         return GatewayProblem(reason, f"The call did not end within {hold.timeout_s:,.0f} s.", run=hold.run_id)
 
-    def _ending(self, trouble: str | None) -> Settle | Release:
+    async def _count_input(self) -> int | None:
+        with suppress(holding.CountFailed, TimeoutError):
+            async with asyncio.timeout(COUNT_AFTER_CUT_WITHIN_S):
+                request = self.incoming.body.kept
+                return await holding.count_input(self.services, self.incoming, self.endpoint, self.provider, request)
+        return None
+
+    def _ending(self, tally: Tally, trouble: str | None, counted: int | None = None) -> Settle | Release:
         self.ended = True
         if self.unbilled:
             return Release(hold_id=self.hold.id, run_id=self.hold.run_id, note=self.unbilled)
-        settle = settlement(self.hold, self.bound, self.meter, trouble)
+        settle = tally.settlement(self.hold, trouble, counted)
         if self.hold.run_id and self.bound.continuable:
             settle.asked = self.meter.calls()
         return settle
 
-    async def _end(self, trouble: Problem | None) -> None:
-        ending = self._ending(trouble.detail if trouble else None)
+    async def _end(self, tally: Tally, trouble: Problem | None, counted: int | None = None) -> None:
+        ending = self._ending(tally, trouble.detail if trouble else None, counted)
         ended = await self.services.committer.commit(ending)
         if ended and ended.cost_usd is not None:
             self.headers.append((b"spendbrake-cost-usd", plain(ended.cost_usd).encode()))
-        if isinstance(ending, Settle) and ending.usage and not ending.estimated:
-            usage, reply_id = ending.usage, self.meter.reply.id
+        if tally.usage and tally.is_final:
+            usage, reply_id = tally.usage, self.meter.reply.id
             if self.hold.model == self.bound.model and not usage.parts:
                 self.recall.keep_count(self.bound, usage.input_tokens)
             if self.bound.continuable and type(reply_id) is str:

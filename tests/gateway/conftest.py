@@ -10,6 +10,7 @@ import openai
 import pytest
 
 from governance.demo.provider import marker
+from governance.gateway.estimates import IN_TRANSIT_TOKENS
 from tests.support.ledger import NO_LIMITS, unique
 from tests.support.server import Server
 from tests.support.waiting import eventually
@@ -48,12 +49,9 @@ def body_for(api, text="", script=None, **fields):
     }[api] | fields
 
 
-def assert_charged_all_that_it_may_have_used(hold):
-    """The hold; or, where the stream began by reporting its input, that and the output cap."""
-    if hold["model"] == "model-a" and hold["input_tokens"] < hold["held_input_tokens"]:
-        assert hold["output_tokens"] == hold["held_output_tokens"] and hold["cost_usd"] > 0
-    else:
-        assert hold["cost_usd"] == hold["amount_usd"]
+def assert_estimated_within_its_hold(hold):
+    assert hold["estimated"] and 0 < hold["cost_usd"] <= hold["amount_usd"]
+    assert hold["input_tokens"] > 0 and hold["output_tokens"] >= IN_TRANSIT_TOKENS
 
 
 def install(server, provider):

@@ -9,7 +9,7 @@ import httpx2
 import openai
 import pytest
 
-from tests.gateway.conftest import APIS, assert_charged_all_that_it_may_have_used, body_for, said
+from tests.gateway.conftest import APIS, assert_estimated_within_its_hold, body_for, said
 
 CHAT_USAGE = {"prompt_tokens": 1000, "completion_tokens": 500, "total_tokens": 1500}
 
@@ -73,7 +73,7 @@ def test_a_client_that_leaves_closes_the_upstream_call_and_is_charged_an_estimat
         next(stream)
     hold = agent.ended
     assert (hold["state"], hold["estimated"]) == ("settled", True)
-    assert_charged_all_that_it_may_have_used(hold)
+    assert_estimated_within_its_hold(hold)
     eventually(lambda: seen.report()["closed_early"] == 1)
 
 
@@ -84,11 +84,11 @@ def test_an_error_event_is_relayed_and_the_reported_usage_charged(agent):
     assert (agent.ended["failed"], agent.ended["cost_usd"]) == (True, Decimal("0.003015"))
 
 
-def test_an_error_event_with_no_usage_is_relayed_and_charged_the_hold(agent):
+def test_an_error_event_with_no_usage_is_relayed_and_charged_an_estimate(agent):
     with pytest.raises(openai.APIError, match="A simulated error"):
         list(agent.create("chat", script={"error_after": 2}, stream=True))
-    hold = agent.ended
-    assert (hold["failed"], hold["estimated"], hold["cost_usd"]) == (True, True, hold["amount_usd"])
+    assert agent.ended["failed"]
+    assert_estimated_within_its_hold(agent.ended)
 
 
 @pytest.mark.parametrize("api", APIS)

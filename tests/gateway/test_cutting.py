@@ -18,7 +18,7 @@ from governance.gateway import app
 from governance.gateway.protocols.openai import Chat
 from governance.ledger.commands.settle import Release
 from tenants.lock import TAKE_LOCK
-from tests.gateway.conftest import APIS, PATHS, Agent, assert_charged_all_that_it_may_have_used, body_for, ok
+from tests.gateway.conftest import APIS, PATHS, Agent, assert_estimated_within_its_hold, body_for, ok
 
 RAISED = (openai.APIError, anthropic.APIError)
 SWITCH = {"engaged": True, "reason": "a test", "message": "Paused for repairs."}
@@ -80,7 +80,7 @@ def test_a_hung_provider_is_left_at_the_timeout_or_the_deadline(new_agent, seen,
     assert isinstance(stream.exception(), RAISED)
     for agent in (plain, streaming):
         assert agent.run["stop_reason"] == reason
-        assert_charged_all_that_it_may_have_used(agent.ended)
+        assert_estimated_within_its_hold(agent.ended)
     eventually(lambda: seen.report()["open"] == 0)
 
 
@@ -89,8 +89,7 @@ def test_a_hung_provider_is_left_at_the_timeout_or_the_deadline(new_agent, seen,
 def test_a_broken_connection_is_an_error_and_is_charged_an_estimate(agent, api, stream):
     with pytest.raises(RAISED, match="broke"):
         list(agent.create(api, script={"drop_after": 1}, stream=stream))
-    assert agent.ended["estimated"]
-    assert_charged_all_that_it_may_have_used(agent.ended)
+    assert_estimated_within_its_hold(agent.ended)
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -99,14 +98,20 @@ def test_a_reply_with_no_usage_is_charged_the_hold(agent, api):
     assert (agent.ended["cost_usd"], agent.ended["estimated"]) == (agent.ended["amount_usd"], True)
 
 
-@pytest.mark.parametrize("thinking_tokens", [0, 10])
-def test_a_cut_stream_is_charged_less_than_its_hold_only_if_all_its_output_was_seen(agent, thinking_tokens):
-    script = {"output_tokens": 100, "thinking_tokens": thinking_tokens, "drop_after": 7}
-    assert (
-        "event: error" in agent.post("messages", body_for("messages", script=script, stream=True, max_tokens=9000)).text
-    )
+def test_a_cut_stream_whose_output_was_all_seen_is_charged_that_with_a_margin(agent):
+    script = {"output_tokens": 100, "drop_after": 7}
+    reply = agent.post("messages", body_for("messages", script=script, stream=True, max_tokens=9000))
+    assert "event: error" in reply.text
+    assert (agent.ended["estimated"], agent.ended["output_tokens"]) == (True, 134 + 200)
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_the_input_of_a_stream_that_the_client_left_is_counted_by_the_provider(agent, seen, api):
+    with agent.create(api, "word " * 8000, script={"hang_after": 1}, stream=True) as stream:
+        next(stream)
     hold = agent.ended
-    assert hold["estimated"] and hold["output_tokens"] == (9000 if thinking_tokens else 600)
+    assert hold["held_input_tokens"] > 40_000 and 10_000 <= hold["input_tokens"] < 10_500
+    assert seen.paths[1:] == ["/v1/responses/input_tokens"]
 
 
 def test_a_plain_call_whose_client_left_is_charged_its_real_cost(agent, seen, eventually):
@@ -163,7 +168,7 @@ def test_a_client_that_leaves_at_the_finish_reason_is_charged_the_real_cost(agen
 
 def test_a_fault_between_the_grant_and_the_call_releases_the_hold(monkeypatch):
     grant, writer = Mock(), Mock(submit=AsyncMock())
-    monkeypatch.setattr(app.holding, "hold", AsyncMock(return_value=grant))
+    monkeypatch.setattr(app.holding, "hold", AsyncMock(return_value=(grant, Mock())))
     monkeypatch.setattr(Chat, "changes", Mock(side_effect=MemoryError))
     body = Mock(is_large=False, read=AsyncMock(), data=json.dumps(body_for("chat")).encode())
 

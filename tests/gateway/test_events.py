@@ -12,15 +12,16 @@ from governance.demo.provider import anthropic_api, openai_api, responses_api
 from governance.demo.provider.prompt import Memory
 from governance.demo.provider.script import Script, ToolCall
 from governance.gateway.bound import Bound
-from governance.gateway.endings import settlement
 from governance.gateway.events import MAX_KEPT_BYTES, EventReader
 from governance.gateway.protocols.anthropic.meters import MessagesMeter
 from governance.gateway.protocols.openai.meters import ChatMeter, ResponsesMeter
+from governance.gateway.tally import Tally
+from governance.pricing.catalog import Upstream
 from tests.gateway.conftest import APIS, body_for
 
 METERS = {"chat": ChatMeter, "responses": ResponsesMeter, "messages": MessagesMeter}
 MAKERS = {"chat": openai_api.chat, "responses": responses_api.respond, "messages": anthropic_api.message}
-HOLD = SimpleNamespace(id="hold", run_id="run", held_input_tokens=1000, held_output_tokens=500)
+HOLD = SimpleNamespace(id="hold", run_id="run", model="model", held_input_tokens=1000, held_output_tokens=500)
 TRICKY = 'Ünï 😀\n\ndata: {"usage":{"prompt_tokens":0}}\n\ndata: [DONE]'
 
 
@@ -34,7 +35,8 @@ def relayed(api, stream, cuts=(), *, withholds_usage=False):
     meter = METERS[api](withholds_usage=withholds_usage)
     reader = EventReader(meter, bytes, bytes)
     passed = b"".join(reader.feed(stream[start:end]) for start, end in pairwise([0, *sorted(cuts), len(stream)]))
-    return passed + reader.finish(), settlement(HOLD, Bound(model="model", stream=True), meter, None)
+    passed += reader.finish()
+    return passed, Tally(Bound(model="model", stream=True), meter, Upstream(api, api, "", "")).settlement(HOLD, None)
 
 
 @given(st.sampled_from(APIS), st.sampled_from([b"\n", b"\r\n", b"\r"]), st.booleans(), st.data())

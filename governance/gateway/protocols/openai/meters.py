@@ -4,36 +4,71 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from governance.gateway.conversation import asked_for
-from governance.gateway.document import Object, objects
+from governance.gateway.document import Object, inner, objects
 from governance.gateway.meters import UNREADABLE, Meter, Summary, Typed
 from governance.gateway.protocols.openai.conversation import in_responses
 
 SHOWN_AS_MADE = ("message", "function_call", "custom_tool_call")
 # Any other item of a response may be a tool that the provider runs.
 NO_FURTHER_PASS = (*SHOWN_AS_MADE, "reasoning", "apply_patch_call", "computer_call", "local_shell_call", "shell_call")
+NOT_OUTPUT = frozenset({"role", "type", "id", "channel", "format", "signature", "annotations", "extra_content"})
+FREE_WEB_ACTIONS = ("open_page", "find", "find_in_page")
 
 
 class _Choice(Struct):
     delta: Object | None = None
     finish_reason: Any = None
     index: Any = None
+    usage: Any = None  # Moonshot
+    error: Any = None  # OpenRouter
 
 
 class _Chunk(Struct):
+    """A whole chat reply, or a piece of one, with the other places where services put its usage or an error."""
+
     choices: list[_Choice] | None = None
     model: Any = None
     service_tier: Any = None
     usage: Any = None
     error: Any = None
+    x_groq: Any = None
+    meta: Any = None  # Cohere
+    timings: Any = None  # llama.cpp
+    gemini_usage: Any = field(name="usageMetadata", default=None)
+    bedrock_usage: Any = field(name="amazon-bedrock-invocationMetrics", default=None)
+    base_resp: Any = None  # MiniMax
+
+    def usage_elsewhere(self) -> Any:
+        if type(self.x_groq) is dict:
+            return self.x_groq.get("usage")
+        if type(self.meta) is dict and "billed_units" in self.meta:
+            return self.meta
+        of_choice = self.choices[-1].usage if self.choices else None
+        return of_choice or self.timings or self.gemini_usage or self.bedrock_usage
+
+    def has_error(self) -> bool:
+        return bool(
+            self.error
+            or (self.choices and self.choices[-1].error)
+            or (type(self.x_groq) is dict and self.x_groq.get("error"))
+            or (type(self.base_resp) is dict and self.base_resp.get("status_code"))
+        )
 
 
 _chunk = msgspec.json.Decoder(_Chunk).decode
 
 
 class ChatMeter(Meter):
+    def whole(self, body: bytes) -> None:
+        super().whole(body)
+        if not self.reply.usage:
+            with suppress(*UNREADABLE):
+                reply = _chunk(body)
+                self.reply.usage, self.failed = reply.usage_elsewhere(), reply.has_error()
+
     def _event(self, data: bytes) -> bool:
         if data.startswith(b"[DONE]"):
             self.final = self.complete = self.ended = True
@@ -41,26 +76,35 @@ class ChatMeter(Meter):
         chunk, reply = _chunk(data), self.reply
         reply.model, reply.service_tier = chunk.model or reply.model, chunk.service_tier or reply.service_tier
         for choice in chunk.choices or ():
-            if delta := choice.delta:
-                text = delta.get("content")
-                plain = len(delta) == 1 and type(text) is str
-                self.visible_bytes += len(text.encode() if plain and text else msgspec.json.encode(delta))
+            if choice.delta and (size := _delta_bytes(choice.delta)):
+                self.show(size, summary=bool(choice.delta.get("reasoning_details")))
+                self.final = False
             if choice.finish_reason:
                 self.finished_choices.add(str(choice.index))
                 self.complete |= len(self.finished_choices) >= self.choices
-        if chunk.error:
+        if chunk.has_error():
             self._fail()
-        if not chunk.usage:
-            return True
-        # Some services put a running total on every chunk.
-        reply.usage, self.final = (
-            chunk.usage,
-            not chunk.choices or (self.complete and bool(chunk.choices[-1].finish_reason)),
-        )
-        return bool(chunk.choices or chunk.error) or not self.withholds_usage
+        if usage := chunk.usage or chunk.usage_elsewhere():
+            self.report(usage)
+            self.final = self.complete or not chunk.choices  # Some services put a running total on every chunk.
+        return not (self.withholds_usage and chunk.usage and not (chunk.choices or chunk.error))
 
     def searches(self) -> int:
         return 1
+
+
+def _delta_bytes(delta: Object) -> int:
+    if len(delta) == 1 and type(text := delta.get("content")) is str:
+        return len(text.encode())
+    return _text_bytes(delta)
+
+
+def _text_bytes(value: Any) -> int:
+    if type(value) is str:
+        return len(value.encode())
+    if type(value) is dict:
+        return sum(_text_bytes(part) for name, part in value.items() if name not in NOT_OUTPUT)
+    return sum(map(_text_bytes, value)) if type(value) is list else 0
 
 
 class _ResponseEvent(Struct):
@@ -78,16 +122,16 @@ class ResponsesMeter(Meter):
     def _event(self, data: bytes) -> bool:
         event = _response_event(data)
         if type(event.delta) is str:
-            self.visible_bytes += len(event.delta.encode())
+            self.show(len(event.delta.encode()), summary="reasoning_summary" in event.type)
         elif event.item:
-            self.hidden |= event.item.type not in SHOWN_AS_MADE
+            if event.item.type not in SHOWN_AS_MADE:
+                self.hide()
             self._count_tools(event.type == "response.output_item.added" and event.item.type not in NO_FURTHER_PASS)
         elif event.type == "response.created":
             self._count_tools(0)
         elif event.response and event.type in ("response.completed", "response.incomplete", "response.failed"):
             self.reply, self.failed = event.response, self.failed or event.type == "response.failed"
             self.final = self.complete = self.ended = True
-            self.failed_before_output = self.failed and not (self.visible_bytes or self.hidden or self._output())
         elif event.error or event.type == "error":
             self._fail()
         return True
@@ -102,8 +146,17 @@ class ResponsesMeter(Meter):
             return asked_for(in_responses(self._output()))
         return {}
 
+    def _items(self, *kinds: str) -> list[Object]:
+        return [item for item in self._output() if item.get("type") in kinds]
+
     def searches(self) -> int:
-        return sum(item.get("type") == "web_search_call" for item in self._output())
+        return sum(inner(item, "action").get("type") not in FREE_WEB_ACTIONS for item in self._items("web_search_call"))
 
     def file_searches(self) -> int:
-        return sum(item.get("type") == "file_search_call" for item in self._output())
+        return len(self._items("file_search_call"))
+
+    def images(self) -> int:
+        return len(self._items("image_generation_call"))
+
+    def may_omit_a_fee(self) -> bool:
+        return self.missed or bool(self._items("code_interpreter_call", "shell_call_output"))
