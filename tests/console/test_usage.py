@@ -2,6 +2,7 @@ from decimal import Decimal
 
 import pytest
 
+from governance.console import periods
 from governance.console.usage import selectors
 from governance.ledger import ids
 from governance.ledger.integrity.verification import verify
@@ -73,7 +74,7 @@ def test_a_period_or_grouping_that_makes_no_sense_is_named(viewer, query):
 
 def test_a_long_period_is_charted_in_weeks_or_more(viewer, expired):
     page = viewer.get("/usage?from=2000-01-01&to=2999-12-31")
-    assert page.text.count("chart-bar") <= selectors.MAX_BARS
+    assert page.text.count("chart-bar") <= periods.MAX_BARS
     assert "Highest: $8.00" in page.text
 
 

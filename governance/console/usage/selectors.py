@@ -1,6 +1,5 @@
 """Usage a page at a time, and the charges behind it. `scope` is a period and filters, as `reports.usage` takes them."""
 
-import math
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
 from typing import Any, NamedTuple
@@ -8,16 +7,13 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import Case, Max, Min, QuerySet, Sum, Value, When
 
-from governance.console.charts import Bar
 from governance.console.paging import PAGE_SIZE
 from governance.ledger import ids
 from governance.ledger.models import DayTotal, Hold, UsageTotal
 from governance.ledger.reads import reports
 from tenants import clock
 from tenants.models import GLOBAL, Tenant
-from tenants.money import ZERO
 
-MAX_BARS = 62
 # A billing date begins somewhere 14 hours before it does in UTC, and is over everywhere 12 hours after.
 EARLIEST_ZONE, LATEST_ZONE = "Etc/GMT-14", "Etc/GMT+12"
 CLOCK_SKEW = timedelta(minutes=1)  # Ids take their time from a node, and dates from the database.
@@ -46,18 +42,6 @@ def page_of(scope: Row, groups: list[str], at: Place) -> tuple[list[Row], Place 
     if len(rows) > PAGE_SIZE:
         return rows[:PAGE_SIZE], Place(at.tenants, at.rows + PAGE_SIZE)
     return rows, Place(at.tenants + PAGE_SIZE) if among and len(among) > PAGE_SIZE else None
-
-
-def bars(days: list[Row], first: date, last: date) -> tuple[list[Bar], int]:
-    """Also how many days each bar covers."""
-    span = (last - first).days + 1
-    width = 1 if span <= MAX_BARS else 7 * math.ceil(span / 7 / MAX_BARS)
-    spent = [ZERO] * math.ceil(span / width)
-    for row in days:
-        spent[(row["day"] - first).days // width] += row["spent_usd"]
-    starts = (first + timedelta(days=index * width) for index in range(len(spent)))
-    labels = (f"{start:%b %Y}" if span > 366 else f"{start:%b} {start.day}" for start in starts)
-    return [Bar(*pair) for pair in zip(labels, spent, strict=True)], width
 
 
 def charges(scope: Row, *, estimated: bool) -> QuerySet[Hold]:

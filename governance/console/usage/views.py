@@ -8,7 +8,7 @@ from django.contrib import messages
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from governance.console import charts
+from governance.console import charts, periods
 from governance.console.access import Request, allow
 from governance.console.downloads import csv_response
 from governance.console.forms import posted, problems_on, require_valid
@@ -32,7 +32,7 @@ def usage(request: Request) -> HttpResponse:
         scope, groups = form.scope(), form.groups()
         days = list(reports.usage(group_by=["day"], **scope))
         total = {name: sum(day[name] for day in days) for name in reports.MEASURES}
-        bars, width = selectors.bars(days, scope["first"], scope["last"])
+        bars, width = periods.bars({day["day"]: day["spent_usd"] for day in days}, scope["first"], scope["last"])
         title = "Spend by day" if width == 1 else f"Spend by {width} days"
         context |= {"groups": groups, "total": total, "page": _page(request, scope, groups), "scope": scope}
         context["estimated_percent"] = 100 * total["estimated_usd"] / (total["spent_usd"] or 1)
