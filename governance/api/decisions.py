@@ -24,7 +24,9 @@ class DecisionSerializer(fields.Strict):
     note = fields.note()
     limits = RunLimitsSerializer(required=False, allow_null=True, help_text="The run's new limits, in total.")
     model = fields.name(help_text="Go on with this model instead.")
-    false_positive = serializers.BooleanField(required=False, help_text="The rate rule was wrong: exempt this run.")
+    false_positive = serializers.BooleanField(
+        required=False, help_text="Exempt this run from the progress and rate rules."
+    )
 
 
 class BulkDecisionSerializer(DecisionSerializer):

@@ -1,6 +1,6 @@
 """Usage and the audit log."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from django.http import HttpResponseBase, StreamingHttpResponse
 from drf_spectacular.utils import extend_schema, inline_serializer
@@ -19,20 +19,43 @@ from tenants.money import plain
 from tenants.spreadsheets import csv_chunks
 
 
-class UsageQuerySerializer(fields.Strict):
-    to = serializers.DateField(required=False, help_text="The last billing day, included.")
-    group_by = serializers.CharField(required=False, help_text=f"Any of {', '.join(reports.GROUPS)}, with commas.")
+class PeriodQuerySerializer(fields.Strict):
+    groups: ClassVar[tuple[str, ...]]
+
     tenant = fields.name()
     feature = fields.name()
-    model = fields.name()
-    provider = fields.name()
-    format = serializers.ChoiceField(["json", "csv"], required=False, help_text="Or send `Accept: text/csv`.")
 
     def get_fields(self) -> dict[str, Any]:
         return {
             "from": serializers.DateField(required=False, help_text="The first billing day."),
+            "to": serializers.DateField(required=False, help_text="The last billing day, included."),
+            "group_by": serializers.CharField(
+                required=False, help_text=f"Any of {', '.join(self.groups)}, with commas."
+            ),
             **super().get_fields(),
         }
+
+    @classmethod
+    def read(cls, request: Request) -> tuple[list[str], dict[str, Any]]:
+        """The groups, and the other values, with the period as `first` and `last`."""
+        values = fields.read(cls, {key: ",".join(texts) for key, texts in request.query_params.lists() if any(texts)})
+        group_by = list(dict.fromkeys(filter(None, values.pop("group_by", "").replace(" ", "").split(","))))
+        first, last = values.pop("from", None), values.pop("to", None)
+        if not set(group_by) <= set(cls.groups):
+            raise invalid({"group_by": f"Choose from {', '.join(cls.groups)}."})
+        if first and last and first > last:
+            raise invalid({"from": "This is after `to`."})
+        if (tenant := values.get("tenant")) and not Tenant.objects.filter(slug=tenant).exists():
+            raise unknown("tenant", tenant)
+        return group_by, values | {"first": first, "last": last}
+
+
+class UsageQuerySerializer(PeriodQuerySerializer):
+    groups = reports.GROUPS
+
+    model = fields.name()
+    provider = fields.name()
+    format = serializers.ChoiceField(["json", "csv"], required=False, help_text="Or send `Accept: text/csv`.")
 
 
 class UsageSerializer(fields.Strict):
@@ -61,18 +84,9 @@ class UsageView(APIView):
         responses={(200, "application/json"): USAGE_LIST, (200, "text/csv"): str},
     )
     def get(self, request: Request) -> HttpResponseBase:
-        asked = {key: ",".join(texts) for key, texts in request.query_params.lists() if any(texts)}
-        values = fields.read(UsageQuerySerializer, asked)
-        group_by = list(dict.fromkeys(filter(None, values.pop("group_by", "").replace(" ", "").split(","))))
-        first, last = values.pop("from", None), values.pop("to", None)
-        if not set(group_by) <= set(reports.GROUPS):
-            raise invalid({"group_by": f"Choose from {', '.join(reports.GROUPS)}."})
-        if first and last and first > last:
-            raise invalid({"from": "This is after `to`."})
-        if (tenant := values.get("tenant")) and not Tenant.objects.filter(slug=tenant).exists():
-            raise unknown("tenant", tenant)
+        group_by, values = UsageQuerySerializer.read(request)
         as_csv = values.pop("format", "csv" if "text/csv" in request.headers.get("accept", "") else "json") == "csv"
-        rows = reports.usage(first=first, last=last, group_by=group_by, **values)
+        rows = reports.usage(group_by=group_by, **values)
         if as_csv:
             chunks = csv_chunks([*group_by, *reports.MEASURES], (row.values() for row in rows))
             return StreamingHttpResponse(chunks, content_type="text/csv; charset=utf-8")

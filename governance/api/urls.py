@@ -19,6 +19,7 @@ from governance.api import (
     reports,
     reservations,
     runs,
+    stops,
     tenants,
 )
 from governance.ledger.ids import ID_PATTERN
@@ -84,6 +85,7 @@ urlpatterns: list[URLPattern] = [
     path("api/v1/channels", channels.ChannelsView.as_view()),
     path("api/v1/channels/<int:id>", channels.ChannelView.as_view()),
     path("api/v1/channels/<int:id>/test", channels.ChannelTestView.as_view()),
+    path("api/v1/stops", stops.StopsView.as_view()),
     path("api/v1/usage", reports.UsageView.as_view()),
     path("api/v1/audit", reports.AuditView.as_view()),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="schema"),

@@ -14,6 +14,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("governance.console.alerts.urls")),
     path("", include("governance.console.overview.urls")),
     path("", include("governance.console.runs.urls")),
+    path("", include("governance.console.stops.urls")),
     path("", include("governance.console.recovery.urls")),
     path("", include("governance.console.features.urls")),
     path("", include("governance.console.usage.urls")),

@@ -1,13 +1,15 @@
 """A feature's recent runs, with their calls, for learning and for replays."""
 
 from collections import defaultdict
+from itertools import accumulate
 from typing import NamedTuple
+from uuid import UUID
 
 import msgspec
 from django.db.models import Q, QuerySet
 
 from governance.ledger.engine.rows import HoldState
-from governance.ledger.models import Hold, Run
+from governance.ledger.models import Hold, Run, RunEvent
 from governance.ledger.runs.progress import Step
 from governance.ledger.runs.token_rate import Calls
 
@@ -16,7 +18,7 @@ MAX_STEPS = 50_000  # Over all the runs of a sample, so that long runs make it s
 _NEEDED = (
     *("id", "tenant_id", "feature_id", "state", "date", "global_date", "created_at", "expires_at", "timeout_s"),
     *("amount_usd", "run_id", "generation", "ended_at", "cost_usd", "estimated", "tool", "repeats"),
-    *("step_before", "embedding", "model", "asked_model", "provider", "tier", "lowered", "gateway"),
+    *("step_before", "embedding", "model", "provider", "tier", "lowered", "gateway"),
     *("held_input_tokens", "held_output_tokens", "input_tokens", "output_tokens", "unreported"),
 )
 
@@ -45,12 +47,21 @@ def honest_runs(feature: str) -> QuerySet[Run]:
     return Run.objects.filter(never_stopped | Q(false_positive=True), id__in=latest, steps__gt=0).order_by("-id")
 
 
+def within_steps(runs: list[Run]) -> list[Run]:
+    """The first of them, up to as many steps as a sample may have."""
+    steps_before = accumulate((run.steps for run in runs), initial=0)
+    return [run for run, steps in zip(runs, steps_before, strict=False) if steps < MAX_STEPS]
+
+
+def stops_and_claims(runs: list[Run]) -> dict[UUID, list[RunEvent]]:
+    found = defaultdict(list)
+    for event in RunEvent.objects.filter(run__in=runs, kind__in=("stop", "claim")).order_by("id"):
+        found[event.run_id].append(event)
+    return found
+
+
 def with_holds(runs: list[Run]) -> list[PastRun]:
-    kept, steps = [], 0
-    for run in runs:
-        if steps < MAX_STEPS:
-            kept.append(run)
-            steps += run.steps
+    kept = within_steps(runs)
     holds = defaultdict(list)
     for row in Hold.objects.filter(run__in=kept).order_by("created_at", "id").values(*_NEEDED):
         row["step_before"] = msgspec.convert(row["step_before"], Step | None)

@@ -4,13 +4,16 @@ import math
 from decimal import Decimal
 from typing import NamedTuple
 
-from governance.ledger.models import Feature
+from django.db.models import F, Max
+
+from governance.ledger.models import Feature, Hold, Run
 from governance.ledger.runs import limits
 from governance.supervisor import history
 from governance.supervisor.learning import MIN_RUNS
 from tenants.money import MAX_USD, dollars
 
-HEADROOM = 2  # A suggested limit is this many times the 99th percentile.
+HEADROOM = 2  # A suggested limit is this many times the 99th percentile,
+LEAST_HEADROOM = 1.25  # and at least this many times what the largest run needed.
 LOOSE_FACTOR = 20  # A limit this many times the largest run will hardly ever fire.
 BARS = 20
 
@@ -34,30 +37,47 @@ MEASURE_OF = {"max_usd": "usd", "max_steps": "steps", "max_tokens": "tokens", "d
 
 
 def tuning(feature: Feature) -> Tuning:
-    columns = ("spent_usd", "steps", "tokens", "claimed_at", "active_at", "generation")
-    rows = list(history.honest_runs(feature.slug).values_list(*columns))
-    seconds = [max((row[4] - row[3]).total_seconds(), 1) for row in rows]
-    samples = {
-        "usd": [float(row[0]) for row in rows],
-        "steps": [row[1] for row in rows],
-        "tokens": [row[2] for row in rows],
-        "seconds": seconds,
+    runs = list(history.honest_runs(feature.slug).defer("metadata"))
+    samples: dict[str, list[float]] = {
+        "usd": [float(run.spent_usd) for run in runs],
+        "steps": [run.steps for run in runs],
+        "tokens": [run.tokens for run in runs],
+        "seconds": [_seconds(run) for run in runs],
         # A resumed run's tokens and its time since the claim do not belong together.
-        "tokens_per_s": [row[2] / taken for row, taken in zip(rows, seconds, strict=True) if row[5] == 1],
+        "tokens_per_s": [run.tokens / _seconds(run) for run in runs if run.generation == 1],
     }
     found = {name: _distribution(values) for name, values in samples.items() if values}
     suggested: dict[str, Decimal | int] = {}
     notices = _rate_notices(feature)
-    for name, measure in MEASURE_OF.items() if len(rows) >= MIN_RUNS else ():
+    unused = _held_unused(runs) if len(runs) >= MIN_RUNS else {}
+    for name, measure in MEASURE_OF.items() if len(runs) >= MIN_RUNS else ():
         spread, limit = found[measure], getattr(feature, name)
-        roomy = min(_round_up(max(spread.p99 * HEADROOM, spread.most, 0.01)), MAX_USD)
+        needed = spread.most + unused.get(measure, 0)
+        if not needed:  # These runs say nothing about such a limit.
+            continue
+        roomy = min(_round_up(max(spread.p99 * HEADROOM, needed * LEAST_HEADROOM, 0.01)), MAX_USD)
         suggested[name] = roomy if name == "max_usd" else math.ceil(roomy)
         most = dollars(Decimal(spread.most)) if name == "max_usd" else f"{spread.most:,.0f} {measure}"
         if limit is None:
             notices[name] = f"There is no limit. The largest recent run reached {most}."
-        elif limit > LOOSE_FACTOR * spread.most:
+        elif limit > max(LOOSE_FACTOR * needed, suggested[name]):
             notices[name] = f"Too loose to fire in time: over {LOOSE_FACTOR} times the largest recent run, {most}."
-    return Tuning(len(rows), found, suggested, notices)
+    return Tuning(len(runs), found, suggested, notices)
+
+
+def _seconds(run: Run) -> float:
+    """As its deadline counts them. An agent key's run is finished only after it has been idle for a while."""
+    until = run.active_at if run.agent_key_id or not run.ended_at else run.ended_at
+    return max((until - run.claimed_at).total_seconds(), 1)
+
+
+def _held_unused(runs: list[Run]) -> dict[str, float]:
+    """The most that a call held and did not use. The rules judge a call by its hold, so a limit needs room for that."""
+    held_tokens, tokens = (F(f"{held}input_tokens") + F(f"{held}output_tokens") for held in ("held_", ""))
+    most = Hold.objects.filter(run__in=history.within_steps(runs)).aggregate(
+        usd=Max(F("amount_usd") - F("cost_usd")), tokens=Max(held_tokens - tokens)
+    )
+    return {measure: max(float(value or 0), 0) for measure, value in most.items()}
 
 
 def _rate_notices(feature: Feature) -> dict[str, str]:

@@ -13,7 +13,6 @@ from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from governance.console.features.forms import EditForm
 from governance.ledger.models import Feature, Hold, Run
 from governance.pricing.models import Price, ToolPrice
 from tenants import clock
@@ -73,8 +72,7 @@ def _jobs(client, samples):
     for route in VARIANTS:
         yield route, partial(_open, client, filled(route, samples))
     for feature in Feature.objects.filter(slug__in=("research-agent", "coding-agent")).order_by("slug"):
-        values = {field.name: field.value() or "" for field in EditForm(None, feature)}
-        yield f"Replay of {feature}", partial(_open, client, f"/features/{feature}/replay", values)
+        yield f"Replay of {feature}", partial(_open, client, f"/features/{feature}/replay")
     for path in EXPORTS:
         yield f"Export {path.partition('?')[0]}, for each 1,000 rows", partial(_download, client, filled(path, samples))
     tenants = "slug,daily_limit_usd\n" + "".join(f"imported-{n},25\n" for n in range(IMPORTED_ROWS))

@@ -39,12 +39,42 @@ def history(admin, clock):
     assert fast_threshold(clock) == [300]
 
 
-def test_a_stopped_run_teaches_only_when_resumed_as_a_false_positive(admin, clock, history):
+def race(admin, clock, seconds=12):
+    agent = admin.start()
+    work(agent, clock, tokens_per_s=1000, seconds=seconds)
+    supervise()
+    return agent
+
+
+def test_a_learned_rule_observes_until_it_has_enough_runs_and_says_when_it_enforces(admin, clock, history, monkeypatch):
+    monkeypatch.setattr(limits, "RUNS_TO_ENFORCE", MIN_RUNS + 1)
+    admin.ok("PATCH", "/features/agent", {"rate_min_usd": 0})
+    agent = race(admin, clock)
+    assert (agent.run["state"], agent.events[-1]["kind"]) == ("running", "would_stop")
+    assert (replay(feature(), {}).stopped, admin.get("/alerts")["results"]) == ([], [])
+    agent.ok("POST", f"{agent.path}/finish")
+    assert fast_threshold(clock)[0] > 1000
+    (alert,) = admin.get("/alerts")["results"]
+    assert (alert["kind"], alert["data"]["runs"]) == ("rate_enforcing", MIN_RUNS + 1)
+
+
+@pytest.mark.parametrize(("least_usd", "reason"), [("0.10", None), ("0.028", "token_rate")])
+def test_a_learned_rule_spares_a_run_that_has_spent_little(admin, clock, history, monkeypatch, least_usd, reason):
+    monkeypatch.setattr(limits, "RUNS_TO_ENFORCE", MIN_RUNS)
+    admin.ok("PATCH", "/features/agent", {"rate_min_usd": least_usd})
+    agent = race(admin, clock)
+    assert (agent.run["stop_reason"], replay(feature(), {}).stopped) == (None, [])
+    work(agent, clock, tokens_per_s=1000, seconds=2)
+    supervise()
+    assert agent.run["stop_reason"] == reason
+    assert [each.reason for each in replay(feature(), {}).stopped] == [reason] * bool(reason)
+
+
+def test_a_stopped_run_teaches_only_when_resumed_as_a_false_positive(admin, clock, history, monkeypatch):
+    monkeypatch.setattr(limits, "RUNS_TO_ENFORCE", MIN_RUNS)
+    admin.ok("PATCH", "/features/agent", {"rate_min_usd": 0})
     for false_positive in (False, True):
-        agent = admin.start()
-        work(agent, clock, tokens_per_s=1000, seconds=12)
-        supervise()
-        finish(admin, clock, admin.resume(agent, false_positive=false_positive))
+        finish(admin, clock, admin.resume(race(admin, clock), false_positive=false_positive))
         assert (fast_threshold(clock)[0] > 1000) == false_positive
     admin.ok("PATCH", "/features/agent", {"normal_tokens_per_s": 50})
     assert fast_threshold(clock) == [150]
@@ -98,4 +128,4 @@ def test_waiting_does_not_drag_the_normal_rate_down(admin, clock, history):
     admin.ok("POST", f"{agent.path}/stop")
     clock.advance(8 * 3600)
     finish(admin, clock, admin.resume(agent, false_positive=True))
-    assert (fast_threshold(clock), feature().learned_runs) == ([300], MIN_RUNS + 2)
+    assert (fast_threshold(clock), feature().learned_runs) == ([300], MIN_RUNS + 1)

@@ -1,7 +1,9 @@
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.contrib.postgres.forms import SimpleArrayField
+from django.http import QueryDict
 
 from governance.console.forms import Dollars, VersionedForm, note_field
 from governance.ledger.models import Feature
@@ -69,9 +71,9 @@ class LimitsForm(forms.Form):
         help_text="Their unchanged results count for nothing.",
     )
 
-    def __init__(self, data: Any, feature: Feature, **initial: Any) -> None:
+    def __init__(self, data: Any, feature: Feature, **options: Any) -> None:
         current = {name: getattr(feature, name) for name in (*FEATURE_FIELDS, "version")}
-        super().__init__(data, initial=current | initial)
+        super().__init__(data, initial=current, **options)
         for name in LABELS:
             optional = Feature._meta.get_field(name).null
             self.fields[name] = limit_field(name, required=not optional, blank=BLANK_MEANS.get(name, "No limit"))
@@ -89,3 +91,12 @@ class CreateForm(LimitsForm):
 
 class EditForm(LimitsForm, VersionedForm):
     reason = note_field("Reason", "For the audit log.")
+
+    def edits_as_query(self) -> str:
+        """The changed limits, for an address that can be shared."""
+        return urlencode({name: self[name].data or "" for name in self.edited() if name in FEATURE_FIELDS})
+
+    @classmethod
+    def from_query(cls, query: QueryDict, feature: Feature) -> "EditForm":
+        saved = {field.name: field.value() for field in cls(None, feature)}
+        return cls(saved | {name: query[name] for name in FEATURE_FIELDS if name in query}, feature)

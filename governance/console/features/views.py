@@ -36,7 +36,7 @@ def features(request: Request) -> HttpResponse:
     waiting = dict(recovery.stopped_runs().values_list("feature_id").annotate(Count("id")))
     rows = [
         {"feature": each, "spent_usd": spent.get(each.slug, ZERO), "waiting": waiting.get(each.slug)}
-        | {"normal": limits.normal_rate(limits.of_feature(each))}
+        | {"normal": limits.normal_rate(limits.of_feature(each)), "learning": limits.is_learning(each)}
         for each in page.rows
     ]
     return render(request, "console/features/features.html", {"rows": rows, "page": page})
@@ -58,6 +58,8 @@ def detail(request: Request, feature: str) -> HttpResponse:
         "at_a_limit": AT_A_LIMIT[found.on_limit],
         "normal": limits.normal_rate(applying),
         "min_runs": MIN_RUNS,
+        "learning": limits.is_learning(found),
+        "runs_to_enforce": limits.RUNS_TO_ENFORCE,
         "rules": [(rule, None if rule.outlasting else tuned.notices.get(names[rule.reason])) for rule in rules],
         "findings": findings.order_by("-id")[:SHOWN],
     }
@@ -84,7 +86,7 @@ def create(request: Request) -> HttpResponse:
 def edit(request: Request, feature: str) -> HttpResponse:
     """Anyone may open the form, to try a setting on past runs."""
     found = get_object_or_404(Feature, slug=feature)
-    form = EditForm(posted(request), found, **(tuning(found).suggested if "suggested" in request.GET else {}))
+    form = EditForm(posted(request), found, proposed=tuning(found).suggested if "suggested" in request.GET else None)
     if form.is_valid():
         with problems_on(form):
             about = {name: form.cleaned_data[name] for name in ("reason", "version")}
@@ -94,11 +96,14 @@ def edit(request: Request, feature: str) -> HttpResponse:
     return _form_page(request, found, form)
 
 
-@allow(post="viewer")
+@allow(get="viewer", post="viewer")
 def try_out(request: Request, feature: str) -> HttpResponse:
+    """The form is sent on to an address that holds what was changed in it."""
     found = get_object_or_404(Feature, slug=feature)
-    form = EditForm(request.POST, found)
+    form = EditForm(request.POST, found) if request.method == "POST" else EditForm.from_query(request.GET, found)
     if form.is_valid():
+        if request.method == "POST":
+            return redirect(f"{request.path}?{form.edits_as_query()}#replay")
         with problems_on(form):
             return _form_page(request, found, form, replay=_summary(replay(found, form.limits())))
     return _form_page(request, found, form)
@@ -130,5 +135,5 @@ def _summary(found: Replay) -> dict[str, Any]:
         "finished": sum(each.run.state == "finished" and not each.run.stop for each in found.stopped),
         "saved_usd": sum((each.saved_usd for each in found.stopped), ZERO),
         "reasons": Counter(each.reason for each in found.stopped).most_common(),
-        "newest": found.stopped[:SHOWN],
+        "stopped": found.stopped,
     }

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
@@ -64,6 +64,7 @@ def _activity(now: datetime, ceiling: Ceiling, today: reports.Today) -> dict[str
         "by_hour": charts.bars("Spend by hour", selectors.spend_by_hour(now, ceiling.timezone)),
         "near": selectors.near_their_limit(now),
         "stops": selectors.stops_by_reason(today.date),
+        "week_from": today.date - timedelta(days=6),
         "undecided": recovery.stopped_runs().order_by("-stopped_at", "-id")[:SHOWN],
         "burning": selectors.fastest_burning(now),
     }

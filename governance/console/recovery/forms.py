@@ -18,7 +18,7 @@ from governance.ledger.runs.limits import RUN_LIMITS
 from governance.ledger.runs.transitions import RATE_REASONS
 from tenants.money import ZERO, dollars
 
-# Resuming restarts the deadline and forgets the repeats, so those two need no raising.
+# Resuming restarts the deadline and forgets the repeats and the stall score, so those need no raising.
 LIMIT_BEHIND = {
     "run_budget": "max_usd",
     "call_budget": "max_call_usd",
@@ -26,6 +26,7 @@ LIMIT_BEHIND = {
     "token_cap": "max_tokens",
     "call_timeout": "call_timeout_s",
 }
+MAY_BE_WRONG = (*RATE_REASONS, "no_progress")
 RAISE_FACTOR = 2
 
 
@@ -56,7 +57,7 @@ class DecisionForm(forms.Form):
     false_positive = forms.BooleanField(
         label="This was a false positive",
         required=False,
-        help_text="Exempts it from the rate rules, and teaches the supervisor that such a rate is honest.",
+        help_text="Exempts it from the progress and rate rules, and teaches the supervisor that its rate is honest.",
     )
     note = note_field("Note", "For the trace and the audit log.")
 
@@ -72,7 +73,7 @@ class DecisionForm(forms.Form):
         shown = {LIMIT_BEHIND[group.reason] for group in self._raised}
         self._others = [name for name in RUN_LIMITS if name not in shown]
         self.fields.update({name: limit_field(name, required=False, blank="Unchanged") for name in self._others})
-        if self.reasons.isdisjoint(RATE_REASONS):
+        if self.reasons.isdisjoint(MAY_BE_WRONG):
             del self.fields["false_positive"]
         if data and data.get("action") == "discard":  # A mistyped limit is no reason to refuse a discard.
             self.fields = {name: self.fields[name] for name in ("action", "seen_until", "seen_runs", "note")}
@@ -97,7 +98,7 @@ class DecisionForm(forms.Form):
             "note": self.cleaned_data["note"],
             "new_limits": {limit: value for limit, value in asked.items() if value is not None},
             "model": self.cleaned_data.get("model"),
-            "false_positive": self.cleaned_data.get("false_positive", False) and reason in RATE_REASONS,
+            "false_positive": self.cleaned_data.get("false_positive", False) and reason in MAY_BE_WRONG,
         }
 
 

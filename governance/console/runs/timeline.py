@@ -5,6 +5,7 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import msgspec
 from django.db import connection
 from django.http import HttpRequest
 from django.utils.safestring import SafeString
@@ -13,7 +14,8 @@ from governance.console import charts
 from governance.console.paging import Page, by_position
 from governance.ledger.engine.rows import Limits
 from governance.ledger.models import Correction, Hold, Run, RunEvent
-from governance.ledger.runs import limits
+from governance.ledger.runs import limits, progress
+from governance.ledger.runs.progress import Step
 
 RATE_SLICES = 100
 MIN_SLICE_S = 2
@@ -25,7 +27,8 @@ START, HOLD, CORRECTION, EVENT = range(4)
 _CALLS = """
 SELECT id::text, generation, extract(epoch FROM created_at - %(origin)s)::float8,
     extract(epoch FROM ended_at - %(origin)s)::float8, coalesce(cost_usd, 0)::float8,
-    CASE WHEN unreported THEN 0 ELSE coalesce(input_tokens, 0) + coalesce(output_tokens, 0) END, tool IS NULL
+    CASE WHEN unreported THEN 0 ELSE coalesce(input_tokens, 0) + coalesce(output_tokens, 0) END,
+    tool IS NULL AND embedding IS NULL, CASE WHEN step_before ? 'stale' THEN step_before::text END
 FROM ledger_hold WHERE run_id = %(run)s ORDER BY created_at, ledger_hold.id
 """
 
@@ -38,6 +41,7 @@ class ChartedCall(NamedTuple):
     usd: float
     tokens: int  # As the rate rules count them.
     is_step: bool
+    stale_before: str | None  # The step before it, as JSON, if that brought nothing new.
 
 
 class Line(NamedTuple):
@@ -45,6 +49,7 @@ class Line(NamedTuple):
     kind: str  # start, hold, correction, or an event's kind
     row: Any
     step: int | None = None
+    stale: Step | None = None
 
     @property
     def took_s(self) -> float | None:
@@ -82,7 +87,7 @@ class Timeline:
         threshold = self._threshold(applying)
         return charts.line("Tokens a second", points, limit=threshold, limit_name="Threshold", show=charts.count)
 
-    def trace(self, request: HttpRequest) -> Page[Line]:
+    def trace(self, request: HttpRequest, applying: Limits) -> Page[Line]:
         """Newest first."""
         origin, steps = self.run.started_at, accumulate(int(call.is_step) for call in self.calls)
         places: list[tuple[float, int, Any, int | None]] = [(0, START, None, None)]
@@ -97,10 +102,26 @@ class Timeline:
             for row in model._default_manager.filter(pk__in=[pk for _, each, pk, _ in page.rows if each == source])
         }
         names, lines = {START: "start", HOLD: "hold", CORRECTION: "correction"}, []
+        stale = self._stale_steps(applying)
         for at_s, source, pk, step in page.rows:
             row: Any = self.run if source == START else rows[source, str(pk)]
-            lines.append(Line(origin + timedelta(seconds=at_s), names.get(source) or row.kind, row, step))
+            lines.append(
+                Line(origin + timedelta(seconds=at_s), names.get(source) or row.kind, row, step, stale.get(pk))
+            )
         return Page(lines, page.first_url, page.next_url)
+
+    def _stale_steps(self, applying: Limits) -> dict[str, Step]:
+        """Those that added to the stall score, by hold. What a step brought is known only when the next begins."""
+        found, latest = {}, ""
+        for call in self.calls:
+            if call.stale_before:
+                found[latest] = msgspec.json.decode(call.stale_before, type=Step)
+            latest = call.id if call.is_step else latest
+        for at, stop in self.run.events.filter(kind="stop", data__reason="no_progress").values_list("at", "data"):
+            at_s = (at - self.run.started_at).total_seconds()
+            if earlier := [call.id for call in self.calls if call.is_step and call.start_s <= at_s]:
+                found[earlier[-1]] = Step(stale=dict.fromkeys(stop["tools"], 1), score=stop["used"])
+        return {hold: step for hold, step in found.items() if progress.score_after(0, step, applying.polling_tools)}
 
     def _threshold(self, applying: Limits) -> float | None:
         """The one that stopped it, which may have been learned anew since. Else the fast rule's."""

@@ -49,7 +49,7 @@ def run(request: Request, run_id: UUID) -> HttpResponse:
         "rate_chart": timeline.rate_chart(applying),
         "metadata": list((found.metadata or {}).items()),
         "has_calls": bool(timeline.calls),
-        "trace": timeline.trace(request),
+        "trace": timeline.trace(request, applying),
         "work": work_of([found], PAGE_BYTES).get(found.id),
     }
     if found.state == Run.State.STOPPED and has_role(request, "operator"):

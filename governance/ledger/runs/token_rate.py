@@ -89,11 +89,11 @@ def _trips_at(streak: Streak, rule: Rule, *, rising: bool) -> float | None:
     return None
 
 
-def first_trip(calls: Calls, rule: Rule, ended: float) -> Streak | None:
-    """The streak at which a whole run would have been stopped."""
+def first_trip(calls: Calls, rule: Rule, ended: float, since: float = 0) -> Streak | None:
+    """The streak at which a whole run would have been stopped, by a rule that applies to it from `since`."""
     streak = None
     for start, end, tokens in calls:
-        if streak and streak.trips_at is not None and streak.trips_at <= end:
+        if streak and streak.trips_at is not None and streak.trips_at <= end and streak.until >= since:
             return streak
         streak = advance(streak, rule, start, end, tokens)
-    return streak if streak and streak.trips_at is not None and streak.trips_at <= ended else None
+    return streak if streak and streak.trips_at is not None and max(streak.trips_at, since) <= ended else None

@@ -1,0 +1,5 @@
+from django.urls import path
+
+from governance.console.stops import views
+
+urlpatterns = [path("stops", views.stops)]
