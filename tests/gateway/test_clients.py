@@ -9,7 +9,7 @@ import openai
 import pytest
 import zstandard
 
-from tests.gateway.conftest import APIS, body_for, ok
+from tests.gateway.conftest import APIS, body_for, ok, said
 from tests.support.ledger import unique
 
 COMPRESS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstandard.compress}
@@ -18,6 +18,11 @@ MESSAGE = "Paused while we look into last night's bill."
 
 def switch(agent, **state):
     ok(agent.admin.put(f"/switches/tenant/{agent.tenant}", json={"reason": "a test", "message": MESSAGE, **state}))
+
+
+def add_provider(agent, provider, kind):
+    values = {"slug": unique("provider"), "protocol": "openai", "base_url": f"{provider}/v1"}
+    return ok(agent.admin.post("/providers", json=values | ({"kind": kind} if kind else {})))["slug"]
 
 
 def refusal(reply):
@@ -65,8 +70,8 @@ def test_a_compressed_body_counts_as_it_expands_and_only_for_a_known_caller(agen
     assert agent.post("chat", large, content_encoding=encoding).status_code == 413
     stranger = {"Authorization": "Bearer sb_agent_" + "0" * 48}
     assert agent.post("chat", large, content_encoding=encoding, **stranger).status_code == 401
-    for content, said in ((b"{}", encoding), (b"{}", "br"), (large[:20], encoding)):
-        assert agent.post("chat", content, content_encoding=said).status_code == 400
+    for content, named in ((b"{}", encoding), (b"{}", "br"), (large[:20], encoding)):
+        assert agent.post("chat", content, content_encoding=named).status_code == 400
 
 
 def test_the_headers_of_codex_cross_in_both_directions(agent, seen):
@@ -77,11 +82,33 @@ def test_the_headers_of_codex_cross_in_both_directions(agent, seen):
     assert dict(reply.headers).items() >= theirs.items()
 
 
+@pytest.mark.parametrize(
+    ("kind", "model", "given", "sent"),
+    [
+        ("google", "model-o", "max_completion_tokens", "max_completion_tokens"),
+        ("cerebras", "model-o", "max_completion_tokens", "max_completion_tokens"),
+        ("cerebras", "model-o", "max_tokens", "max_tokens"),
+        ("cerebras", "model-o", None, "max_completion_tokens"),
+        ("ollama", "model-o", "max_completion_tokens", "max_tokens"),
+        (None, "model-o", "max_completion_tokens", "max_tokens"),
+        (None, "gpt-6-luna", None, "max_completion_tokens"),
+    ],
+)
+def test_a_chat_request_gets_one_cap_that_its_provider_obeys(agent, seen, provider, kind, model, given, sent):
+    body = {"model": model, "messages": said("Hello"), **({given: 4096} if given else {})}
+    ok(agent.post(f"/{add_provider(agent, provider, kind)}/v1/chat/completions", body))
+    assert seen.calls[0]["body"] == {"model": model, "messages": said("Hello"), sent: 4096}
+
+
+def test_a_provider_that_rejects_stream_options_is_not_sent_them(agent, seen, provider):
+    body = {"model": "model-o", "messages": said("Hello"), "max_tokens": 500, "stream": True}
+    assert agent.post(f"/{add_provider(agent, provider, 'mistral')}/v1/chat/completions", body).status_code == 200
+    assert seen.calls[0]["body"] == body
+
+
 def test_moderation_passes_where_it_is_free(agent, seen, provider):
-    agent.post("/openai/v1/moderations", {"input": "Hello"})
-    slug = unique("mistral")
-    values = {"slug": slug, "protocol": "openai", "kind": "mistral", "base_url": f"{provider}/v1"}
-    ok(agent.admin.post("/providers", json=values))
+    assert ok(agent.post("/openai/v1/moderations", {"input": "Hello"}))["results"]
+    slug = add_provider(agent, provider, "mistral")
     assert "charges for" in agent.post(f"/{slug}/v1/moderations", {"input": "Hello"}).text
     assert (seen.paths, agent.holds) == (["/v1/moderations"], [])
 

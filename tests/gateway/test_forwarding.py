@@ -127,7 +127,10 @@ def test_a_request_with_no_cap_gets_the_features_in_the_field_that_its_provider_
     capped = body_for("chat")
     assert "spendbrake-added-cap" not in agent.post("chat", capped).headers
     ok(agent.post(f"/{slug}/v1/chat/completions", capped))
-    assert [call["body"] for call in seen.calls[-2:]] == [capped, capped | {"max_tokens": 500}]
+    assert [call["body"] for call in seen.calls[-2:]] == [
+        capped,
+        {"model": "model-o", "messages": capped["messages"], "max_tokens": 500},
+    ]
 
 
 def test_free_paths_pass_until_the_run_is_stopped(agent, seen):

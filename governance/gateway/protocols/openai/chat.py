@@ -16,7 +16,6 @@ from governance.gateway.protocols.openai.meters import ChatMeter
 from governance.ledger.commands.reserve import Grant
 
 MOST_CHOICES = 128
-OPENAI_MODEL = re.compile(r"(.*/)?(gpt-(?!oss)|o\d|chatgpt-)", re.IGNORECASE)
 ALWAYS_SEARCHES = re.compile(r"-search-(preview|api)", re.IGNORECASE)
 NEVER_REASONS = re.compile(r"(.*/)?gpt-(3\.5|4)", re.IGNORECASE)
 COUNTED = ("messages", "tools", "functions", "tool_choice", "response_format", "prediction")
@@ -50,10 +49,12 @@ class Chat(Endpoint):
 
     def changes(self, bound: Bound, grant: Grant) -> Changes:
         assert grant.upstream and grant.hold.model
-        found = fields.changes(bound, grant)
-        field = "max_completion_tokens" if OPENAI_MODEL.match(grant.hold.model) else kinds.of(grant.upstream).cap_field
-        if bound.cap_added or (field == "max_tokens" and field not in bound.cap_fields):
-            found[field] = bound.output_cap
+        found, kind = fields.changes(bound, grant), kinds.reading(grant.upstream, grant.hold.model)
+        if bound.cap_fields.keys().isdisjoint(kind.cap_fields):
+            found |= dict.fromkeys(bound.cap_fields, document.REMOVED) | {kind.cap_fields[0]: bound.output_cap}
+        if bound.withholds_usage and not kind.takes_stream_options:
+            del found["stream_options"]
+            bound.withholds_usage = False
         return found
 
     def meter(self, bound: Bound) -> Meter:
