@@ -72,5 +72,9 @@ def switch(agent, **state):  # noqa: F811
     ok(agent.admin.put(f"/switches/tenant/{agent.tenant}", json={"reason": "a test", "message": MESSAGE, **state}))
 
 
-def wait_for_a_stream(seen):  # noqa: F811
-    eventually(lambda: any(call["open"] and call["status"] for call in seen.calls), FINISH_WITHIN_S, every_s=0.2)
+def wait_for_a_stream(started, seen):  # noqa: F811
+    def is_streaming():
+        assert started.process.poll() is None, "The program ended before its stream began."
+        return any(call["open"] and call["status"] for call in seen.calls)
+
+    eventually(is_streaming, FINISH_WITHIN_S, every_s=0.2)

@@ -111,7 +111,7 @@ class Opencode(Program):
 
 
 class OpencodeOnAnthropic(Opencode):
-    command = (*Opencode.command[:-1], "--model=anthropic/claude-sonnet-5-6")
+    command = (*Opencode.command[:-1], "--model=anthropic/claude-sonnet-5-5")
 
 
 PROGRAMS = [ClaudeCode(), Codex(), Opencode(), OpencodeOnAnthropic()]

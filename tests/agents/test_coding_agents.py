@@ -42,7 +42,7 @@ def test_it_does_a_task_on_two_dollars_a_day(program, ask, agent, seen, home):
 def test_it_shows_a_kills_message_and_goes_on_after_a_resume(program, ask, agent, seen):
     seen.script(default={"hang_after": 3})
     streaming = ask()
-    wait_for_a_stream(seen)
+    wait_for_a_stream(streaming, seen)
     switch(agent, engaged=True)
     eventually(lambda: MESSAGE in streaming.printed, 5)
     assert streaming.finish() != 0

@@ -28,7 +28,7 @@ def test_a_client_is_answered_and_reads_why_it_was_cut_or_refused(client, new_ag
     answered = ask()
     assert (answered.finish(), ANSWER in answered.printed) == (0, True)
     cut = ask()
-    wait_for_a_stream(seen)
+    wait_for_a_stream(cut, seen)
     switch(agent, engaged=True)
     for stopped in (cut, ask()):
         assert stopped.finish() == 1

@@ -94,3 +94,7 @@ def embeddings(request: Json, script: Script, memory: Memory) -> Reply:
     data = [{"object": "embedding", "index": index, "embedding": vector} for index in range(len(inputs))]
     body = {"object": "list", "model": script.model or request["model"], "data": data, **script.extra}
     return Reply(body if script.no_usage else body | {"usage": usage}, usage)
+
+
+def moderations(request: Json, script: Script, memory: Memory) -> Reply:
+    return Reply({"id": new_id("modr-"), "model": "omni-moderation-latest", "results": [{"flagged": False}]})

@@ -20,6 +20,8 @@ PAID = {
     rf"{OPENAI}/chat/completions": openai_api.chat,
     rf"{OPENAI}/embeddings": openai_api.embeddings,
     r"(?:/v1|/openai/v1|/openai)/responses": responses_api.respond,
+    r"(?:/v1|/openai/v1|/openai)/responses/compact": responses_api.compact,
+    r"/v1/alpha/search": responses_api.search,
     r"/v1/messages": anthropic_api.message,
     rf"{GEMINI}:(?:generate|(?P<stream>stream)Generate)Content": gemini_api.generate_content,
     rf"{GEMINI}:(?:embedContent|batchEmbedContents)": gemini_api.embed,
@@ -27,6 +29,7 @@ PAID = {
 }
 FREE = {
     r"(?:/v1|/openai/v1|/openai)/responses/input_tokens": responses_api.input_tokens,
+    r"/v1/moderations": openai_api.moderations,
     r"/v1/messages/count_tokens": anthropic_api.count,
     rf"{GEMINI}:countTokens": gemini_api.count,
     rf"{BEDROCK}/count-tokens": bedrock_api.count,
