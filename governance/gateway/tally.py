@@ -53,6 +53,7 @@ class Tally:
                 settle.usage = estimate(hold, bound, meter, self.usage, counted=counted, tokens_per_s=speed)
         if settle.usage:
             settle.model, settle.tier = _text(meter.reply.model), _text(meter.reply.service_tier)
+            settle.provider_chose = not (bound.others or bound.open_ended)
         if meter.failed:
             settle.note = "The provider reported an error in its reply."
         return settle

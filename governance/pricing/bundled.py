@@ -10,7 +10,7 @@ from tenants import audit
 from tenants.lock import ledger_lock
 
 # Raise this when `conversion` would make other rows from the same release.
-CONVERSION = 2
+CONVERSION = 3
 COMPARED = [column for column in COLUMNS if not column.startswith("effective_")]
 
 Timelines = dict[tuple[str, str], list[tuple[datetime, Price | None]]]

@@ -24,6 +24,7 @@ BEDROCK_REGIONS = ("us.", "eu.", "apac.")
 SAMPLE_RELEASES = ("-001", "-2024-07-18")
 BEDROCK_ID = re.compile(r"[a-z]+\.[a-z][^.]*(\.\d.*)?\Z")  # A maker and a model, with no region.
 BEDROCK_VERSION = re.compile(r"(-v\d+)?(:\d+)?\Z")
+BEDROCK_FIRST_VERSION = re.compile(r"-v?1:0\Z")
 DASHED_DATE = re.compile(r"-(20\d\d)-(\d\d)-(\d\d)\Z")
 
 Timeline = list[tuple[datetime, Price | None]]  # None: no price from then on.
@@ -78,6 +79,8 @@ def _names(provider: genai.Provider) -> list[list[str]]:
     for model in provider.models:
         for family in _families(provider, model):
             owners.setdefault(family + ANY_RELEASE, model)
+    if provider.id == "aws":
+        owners = _unversioned(provider) | owners
     names: dict[str, list[str]] = {model.id: [] for model in provider.models}
     for name, model in sorted(owners.items()):
         names[model.id].append(name)
@@ -107,6 +110,12 @@ def _families(provider: genai.Provider, model: genai.ModelInfo) -> Iterator[str]
     for stem in sorted(stems):
         if any(provider.find_model(stem + release) is model for release in SAMPLE_RELEASES):
             yield stem
+
+
+def _unversioned(provider: genai.Provider) -> dict[str, genai.ModelInfo]:
+    """Bedrock's OpenAI-style endpoint leaves out the version of a model that is at its first."""
+    names = {BEDROCK_FIRST_VERSION.sub("", model.id.lower()): model for model in provider.models}
+    return {name: model for name, model in names.items() if BEDROCK_ID.match(name) and not provider.find_model(name)}
 
 
 def _spellings(provider: genai.Provider, model: genai.ModelInfo, name: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Replies that the simulated provider would never give, from a server that sends what it is told."""
 
+import functools
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,6 +9,11 @@ import pytest
 
 from tests.gateway.conftest import PROVIDER_KEY, body_for, ok
 from tests.support.ledger import unique
+
+ERROR = {"error": {"type": "overloaded_error", "message": "Overloaded"}}
+READ = {"prompt_tokens": 1000, "completion_tokens": 0}
+RESPONSE = {"usage": {"input_tokens": 1000, "output_tokens": 0}}
+FINISHED = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
 
 
 class Canned(BaseHTTPRequestHandler):
@@ -23,16 +29,43 @@ class Canned(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def path(gateway):
+def canned_url():
     with ThreadingHTTPServer(("127.0.0.1", 0), Canned) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        slug, base_url = unique("canned"), f"http://127.0.0.1:{server.server_port}/v1"
-        values = {"slug": slug, "protocol": "openai", "base_url": base_url, "api_key": PROVIDER_KEY}
-        try:
-            ok(gateway.admin.post("/providers", json=values))
-            yield f"/{slug}/v1/chat/completions"
-        finally:
-            server.shutdown()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def path_of(gateway, canned_url):
+    @functools.cache
+    def path(api, kind="together"):
+        slug, protocol = unique("canned"), "anthropic" if api == "messages" else "openai"
+        values = {"slug": slug, "protocol": protocol, "kind": kind, "base_url": canned_url, "api_key": PROVIDER_KEY}
+        ok(gateway.admin.post("/providers", json=values))
+        return f"/{slug}/v1/{'chat/completions' if api == 'chat' else api}"
+
+    return path
+
+
+@pytest.fixture
+def path(path_of):
+    return path_of("chat")
+
+
+@pytest.fixture
+def answered(path_of, agent):
+    """Gives the cost of a call that has this reply, and whether it is estimated. A list is a stream."""
+
+    def call(api, reply, *, kind="together", by=agent, **fields):
+        stream = type(reply) is list
+        text = "".join(f"data: {json.dumps(event)}\n\n" for event in reply) if stream else json.dumps(reply)
+        body = {"input": "Hello"} if api == "embeddings" else body_for(api)
+        answer = by.post(path_of(api, kind), body | {"model": "model-o", "stream": stream, "user": text} | fields)
+        assert answer.status_code == 200, answer.text
+        return float(by.ended["cost_usd"]), bool(by.ended["estimated"])
+
+    return call
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -48,3 +81,83 @@ def test_a_stream_that_closes_before_every_choice_has_finished_ends_with_an_erro
     events = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
     reply = agent.post(path, body_for("chat", stream=True, n=2, user=events))
     assert ("event: error" in reply.text) == (finished == 1)
+
+
+@pytest.mark.parametrize(
+    ("api", "reply"),
+    [
+        ("messages", [{"type": "error", **ERROR}]),
+        ("messages", {"type": "error", **ERROR}),
+        ("responses", [{"type": "error", "code": "server_error"}]),
+        ("responses", [{"type": "response.created"}, {"type": "response.failed", "response": {"output": []}}]),
+        ("chat", [{"choices": [{"delta": {"role": "assistant", "content": ""}}]}, ERROR]),
+        ("chat", ERROR),
+        ("chat", {"choices": None, "base_resp": {"status_code": 1002}}),
+    ],
+)
+def test_an_error_before_any_output_costs_nothing(answered, agent, api, reply):
+    assert answered(api, reply) == (0, False)
+    assert (agent.ended["failed"], agent.run["tokens"]) == (True, 0)
+
+
+@pytest.mark.parametrize(
+    ("api", "reply"),
+    [
+        ("chat", [FINISHED | {"x_groq": {"usage": READ}}]),
+        ("chat", [{"choices": [FINISHED["choices"][0] | {"usage": READ}]}]),
+        ("chat", [FINISHED | {"timings": {"prompt_n": 1000, "predicted_n": 0}}]),
+        ("chat", [{"choices": [{}], "usage": READ}, FINISHED | {"usage": dict.fromkeys(READ, 0)}]),
+        ("chat", {"usageMetadata": {"promptTokenCount": 1000}}),
+        ("embeddings", {"usage": {"total_tokens": 1000}}),
+        ("embeddings", {"meta": {"billed_units": {"input_tokens": 1000}}}),
+    ],
+)
+def test_usage_is_found_wherever_a_service_puts_it(answered, api, reply):
+    assert answered(api, reply) == (0.002, False)
+
+
+def test_a_later_zero_does_not_erase_the_input(answered):
+    start = {"type": "message_start", "message": {"usage": {"input_tokens": 10_000, "output_tokens": 0}}}
+    delta = {"type": "message_delta", "usage": {"input_tokens": 0, "output_tokens": 1}}
+    assert answered("messages", [start, delta, {"type": "message_stop"}]) == (0.020008, False)
+
+
+@pytest.mark.parametrize(("kind", "cost"), [("openrouter", 0.006), ("together", 0.002)])
+def test_a_stated_cost_is_believed_by_the_providers_kind(answered, kind, cost):
+    assert answered("chat", [FINISHED, {"usage": READ | {"cost": 0.006}}], kind=kind) == (cost, False)
+
+
+def test_opening_a_page_is_no_search(answered):
+    output = [{"type": "web_search_call", "action": {"type": kind}} for kind in ("search", "open_page", "find_in_page")]
+    assert answered("responses", RESPONSE | {"output": output}, tools=[{"type": "web_search"}]) == (0.012, False)
+
+
+@pytest.mark.parametrize(
+    ("ran", "charge"),
+    [("mcp_call", (0.002, False)), ("code_interpreter_call", (0.002, True)), ("image_generation_call", (0.1684, True))],
+)
+def test_a_tool_whose_fee_the_reply_omits_makes_the_charge_an_estimate(answered, new_agent, ran, charge):
+    reply, agent = RESPONSE | {"output": [{"type": ran}]}, new_agent(unbounded_call_usd="1")
+    assert answered("responses", reply, by=agent, tools=[{"type": ran.removesuffix("_call")}]) == charge
+
+
+def test_a_model_is_held_as_the_dearer_one_that_last_answered_for_it(answered, agent):
+    for served in ("model-o", "model-cheap", "model-cheap"):
+        answered("chat", {"model": served, "usage": READ}, kind="novita", model="model-cheap")
+    first, second, third = (hold["amount_usd"] for hold in agent.holds)
+    assert max(first, third) < second / 9
+
+
+@pytest.mark.parametrize("cap", [500, None])
+def test_a_list_of_fallbacks_is_held_and_raises_no_other_calls_hold(answered, agent, cap):
+    call = {"kind": "openrouter", "model": "model-cheap", "max_completion_tokens": cap}
+    assert answered("chat", {"model": "model-o", "usage": READ}, models=["model-o"], **call) == (0.002, False)
+    answered("chat", {"usage": READ}, **call)
+    with_fallback, without = (hold["amount_usd"] for hold in agent.holds)
+    assert with_fallback > 5 * without
+
+
+def test_input_that_nobody_can_count_is_held_as_a_large_context_where_the_row_has_none(answered, agent):
+    document = [{"role": "user", "content": [{"type": "document_url", "document_url": "https://example.com/a.pdf"}]}]
+    answered("chat", {"usage": READ}, model="mistral-small-latest", messages=document)
+    assert agent.ended["held_input_tokens"] > 2**20

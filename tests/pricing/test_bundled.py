@@ -137,7 +137,10 @@ def test_every_alias_means_the_model_that_it_means_to_genai_prices(catalog):
     by_id = {provider.id: provider for provider in providers}
     for provider, model, names in Price.objects.values_list("provider", "model", "names").distinct():
         for name in {name for name in names if name != model and not name.endswith(ANY_RELEASE)}:
-            assert by_id[provider].find_model(name).id.lower() == model
+            if theirs := by_id[provider].find_model(name):
+                assert theirs.id.lower() == model
+            else:
+                assert provider == "aws" and model in (f"{name}-v1:0", f"{name}-1:0")
             rates = catalog.rates(name, provider, NOW)
             assert rates is None or rates.provider != provider or rates.model == model
 

@@ -61,6 +61,7 @@ def test_only_a_prefix_and_a_whole_date_are_dropped():
         ("gemini-2.5-flash-lite-preview-09-2025", "google/gemini-2.5-flash-lite"),
         ("vertex/claude-3-5-sonnet-v2@20241022", "google/claude-3-5-sonnet"),
         ("eu.anthropic.claude-3-haiku-20240307-v1:0:200k", "aws/regional.anthropic.claude-3-haiku-20240307-v1:0"),
+        ("bedrock/openai.gpt-oss-120b", "aws/openai.gpt-oss-120b-1:0"),
         ("openrouter/openai/gpt-4o:nitro", "openrouter/openai/gpt-4o"),
         *((name, None) for name in ("gpt-4o-001", "ft:gpt-4o-madeup:org::id", "gemini-2.5-pro-madeup-latest")),
         *((name, None) for name in ("claude-haiku-4-5-madeup", "whisper-1", "", "/", "a\0", "\ud800", "x" * 9999)),

@@ -54,6 +54,7 @@ class Settle(HoldCommand, kw_only=True):
     estimated: bool = False  # The usage is a guess, or could not be read.
     omits_a_fee: bool = False  # The usage is the provider's, but a tool ran whose fee it does not show.
     model: str | None = None
+    provider_chose: bool = False  # `model` is from the provider's own reply, and nothing in the request led to it.
     tier: str | None = None
     result: Result | None = None  # A tool's.
     asked: tool_calls.Asked = {}  # By a reply that only the provider keeps.
@@ -82,7 +83,9 @@ class Settle(HoldCommand, kw_only=True):
     def _ending(self, working: WorkingSet, hold: HoldState) -> tuple[Ending, str | None]:
         """Also the model that the reply named, if it has no price."""
         if self.usd is None and self.usage is not None:
-            reported = billing.Reported(self.usage, self.model, self.tier, self.estimated, self.omits_a_fee)
+            reported = billing.Reported(
+                self.usage, self.model, self.tier, self.estimated, self.omits_a_fee, self.provider_chose
+            )
             return billing.for_usage(working, hold, reported)
         if self.usd is None and not (self.estimated or hold.tool):
             raise invalid({"usage": "Send the provider's usage object, or the cost as `usd`."})

@@ -18,6 +18,7 @@ class Reported(NamedTuple):
     tier: str | None
     estimated: bool  # The counts are a guess.
     omits_a_fee: bool
+    provider_chose: bool
 
 
 def for_amount(working: WorkingSet, hold: HoldState, state: str, usd: Decimal, *, estimated: bool) -> Ending:
@@ -44,9 +45,9 @@ def for_usage(working: WorkingSet, hold: HoldState, reported: Reported) -> tuple
     ending.reported = not reported.estimated
     if rates:
         ending.model, ending.price_id = rates.model, rates.id
-    # Only a provider's own reply may raise other callers' holds, and a fallback is the request's doing.
-    if hold.gateway and asked and not usage.model:
-        working.catalog.note_served(asked, hold.provider, reported.model if rates is not asked else None)
+    if asked and reported.provider_chose:  # This raises everyone's holds, so no caller may bring it about.
+        is_other = rates is not None and rates.id != asked.id
+        working.catalog.note_served(asked, hold.provider, reported.model if is_other else None)
     if stated is not None:
         ending.usd, ending.estimated = stated, reported.estimated
         return ending, None

@@ -15,6 +15,8 @@ from governance.pricing.serving import uncapped_tokens
 from tenants.errors import Problem
 from tenants.money import ZERO
 
+ASSUMED_CONTEXT_WINDOW = 2**20  # For a row that has none. Hardly any model takes more.
+
 
 class Order(Struct, omit_defaults=True):
     """What a caller means to spend on: a model (with `ask`), a tool, or a plain amount."""
@@ -24,8 +26,7 @@ class Order(Struct, omit_defaults=True):
     ask: Ask | None = None
     uncapped_choices: int = 0  # Replies with no cap of their own; each gets the feature's.
     uncapped_rereads: int = 0  # How often a server-side tool has such a reply read again as input.
-    windows: int = 0  # Whole context windows of input, for what nothing else bounds,
-    unbounded: str | None = None  # and the name of that.
+    windows: int = 0  # Whole context windows of input, for what nothing else bounds.
     open_ended: str | None = None  # Names a part that has no bound at all, such as hosted code.
     margin_if_swapped: int = 0  # Input that another model's tokenizer could add to a counted prompt.
     also: list[tuple[str, Ask]] = []  # Other models that the provider may call on the way.
@@ -76,11 +77,12 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
     rates = _rates(working, model, order.provider)
     more_input = order.uncapped_rereads * limits.default_output_tokens
     more_input += order.margin_if_swapped if model != order.model else 0
-    ask = _widened(order, order.ask, rates, more_input, order.uncapped_choices * limits.default_output_tokens)
+    added_output = order.uncapped_choices * limits.default_output_tokens
+    ask = _widened(order, order.ask, rates, more_input, added_output)
     usd, input_tokens, output_tokens = _most_usd(working, order, rates, ask), ask.input_tokens, ask.output_tokens
     for other, asked in order.also:
         its_rates = _rates(working, other, order.provider)
-        its_ask = _widened(order, asked, its_rates)
+        its_ask = _widened(order, asked, its_rates, more_output=added_output)
         usd += _most_usd(working, order, its_rates, its_ask)
         input_tokens, output_tokens = input_tokens + its_ask.input_tokens, output_tokens + its_ask.output_tokens
     if order.open_ended:
@@ -137,10 +139,7 @@ def _most_usd(working: WorkingSet, order: Order, rates: Rates, ask: Ask) -> Deci
 def _widened(order: Order, ask: Ask, rates: Rates, more_input: int = 0, more_output: int = 0) -> Ask:
     input_tokens = ask.input_tokens + more_input
     if order.windows:
-        if rates.context_window is None:
-            detail = f"Only the context window bounds `{order.unbounded}`, and the price of {rates.model} has none."
-            raise Problem("invalid", f"{detail} Have an admin set its context_window.")
-        input_tokens += order.windows * rates.context_window
+        input_tokens += order.windows * (rates.context_window or ASSUMED_CONTEXT_WINDOW)
     elif not (more_input or more_output):
         return ask
     return structs.replace(ask, input_tokens=input_tokens, output_tokens=ask.output_tokens + more_output)

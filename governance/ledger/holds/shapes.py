@@ -13,7 +13,7 @@ class OtherModel(Struct):
     """An advisor or a fallback, which reads the conversation too."""
 
     model: str
-    output_tokens: int  # Of one pass.
+    output_tokens: int  # Of one pass. 0 takes the cap of the call itself.
     speed: str | None
     consulted: int | None = None  # How often, for an advisor. A fallback makes the whole call again.
 
@@ -124,10 +124,9 @@ class Shape(Struct, kw_only=True):
         elsewhere = max(min(self.most_input_tokens, self.input_tokens * 3 // 2), self.input_tokens) * passes + added
         order.margin_if_swapped = elsewhere - read
         if self.fills_context or (whole_context and self.unseen):
-            order.unbounded = self.fills_context or self.unseen
             order.windows = passes if whole_context and self.unseen else self.turns
         for other in self.others:
-            written = other.output_tokens * (other.consulted or passes)
+            written = other.output_tokens * (other.consulted or passes) or output
             its_ask = Ask(elsewhere * (other.consulted or 1), written, "any", self.tier, other.speed, self.geo)
             order.also.append((other.model, its_ask))
         return order

@@ -16,7 +16,6 @@ from governance.gateway.protocols.common import fields
 from governance.ledger.commands.reserve import Grant
 from governance.ledger.holds.shapes import OtherModel
 
-MOST_FALLBACKS = 16
 # What the counting endpoint takes. It refuses any other field.
 COUNTED = (
     *("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config", "output_format"),
@@ -38,8 +37,10 @@ class Messages(Endpoint):
         ):
             bound.turns, bound.compactions = bound.turns + 1, 1
         if fallbacks := request.get("fallbacks"):
-            if type(fallbacks) is not list or len(fallbacks) > MOST_FALLBACKS:
-                raise unmeterable("these `fallbacks`", "fallbacks", f"List up to {MOST_FALLBACKS} models by name.")
+            if type(fallbacks) is not list or len(fallbacks) > fields.MOST_FALLBACKS:
+                raise unmeterable(
+                    "these `fallbacks`", "fallbacks", f"List up to {fields.MOST_FALLBACKS} models by name."
+                )
             for path, fallback in located(request, "fallbacks"):
                 if cap := count(fallback, "max_tokens"):
                     bound.cap_fields[f"{path}.max_tokens"] = cap

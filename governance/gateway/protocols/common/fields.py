@@ -1,13 +1,16 @@
 """The fields that both protocols have at the top of a request."""
 
+from typing import Any
+
 from governance.gateway import document
 from governance.gateway.bound import Bound, Thinking
 from governance.gateway.document import Changes, Object
 from governance.gateway.errors import bad, unmeterable
 from governance.ledger.commands.reserve import Grant
-from governance.ledger.holds.shapes import OpenEnded
+from governance.ledger.holds.shapes import OpenEnded, OtherModel
 
 MAX_MESSAGES = 100_000  # Reading more would keep the event loop from everyone else.
+MOST_FALLBACKS = 16
 
 # Fields, of the two makers or of services that copy them, with which a call spends outside its own bounds.
 # With these, the reply still says what was used:
@@ -19,16 +22,15 @@ OPEN_ENDED = {
     "search_parameters": "the searches of `search_parameters`",
     "enable_search": "the searches of `enable_search`",
 }
-# With these it does not, or the call could get round its cap or a model's switch:
+# With these it does not, or the call could get round its cap:
 UNMETERABLE = {
     "background": "a background job",
-    "models": "a list of `models` to fall back on",
     "max_new_tokens": "an output cap given as `max_new_tokens`",
     "n_predict": "an output cap given as `n_predict`",
 }
 METERED = frozenset(
     {*OPEN_ENDED, *UNMETERABLE}
-    | {"model", "messages", "input", "tools", "n", "best_of", "stream", "stream_options", "service_tier"}
+    | {"model", "models", "messages", "input", "tools", "n", "best_of", "stream", "stream_options", "service_tier"}
     | {"max_tokens", "max_completion_tokens", "max_output_tokens", "max_tool_calls", "previous_response_id"}
 )
 
@@ -50,7 +52,15 @@ def begin(request: Object) -> Bound:
     for parent, field in (("thinking", "budget_tokens"), ("reasoning", "max_tokens")):  # Anthropic's; OpenRouter's.
         if parent in request and type(tokens := document.inner(request, parent).get(field)) is int and tokens > 0:
             bound.note_thinking(Thinking(f"{parent}.{field}", tokens))
+    if fallbacks := request.get("models"):  # OpenRouter's.
+        bound.others += [OtherModel(name, 0, None) for name in _fallbacks(fallbacks) if name != model]
     return bound
+
+
+def _fallbacks(listed: Any) -> list[str]:
+    if type(listed) is not list or len(listed) > MOST_FALLBACKS or not all(listed):
+        raise bad("models", f"must list up to {MOST_FALLBACKS} models by name")
+    return [document.name({"models": name}, "models") or "" for name in listed]
 
 
 def changes(bound: Bound, grant: Grant) -> Changes:
