@@ -56,7 +56,7 @@ class Application:
         self.pages = ThreadLane(django_application, writer, threads=6, deadline_s=120, body_limit=16 * MIB)
         self.health = Health(writer)
         self.fast = fast_path.FastPath(writer, watcher, Threads(3, deadline_s=2.7), offload)
-        self.gateway = Gateway(writer, watcher)
+        self.gateway = Gateway(writer, watcher, offload)
         gc.freeze()  # The collector need not walk Django again and again.
         gc.set_threshold(20_000, 20, 20)
         sys.setswitchinterval(SWITCH_THREADS_EVERY_S)

@@ -1,6 +1,7 @@
-"""Processes for work that would hold up the event loop. A thread would not do: reading JSON keeps Python's one lock.
+"""Reading a request's JSON without holding up the event loop: at once, in turn, or in another process.
 
-They start when first needed, and import this module before Django is set up.
+A thread would not do, since a JSON reader keeps Python's one lock. The processes start when they are first needed, and
+import this module before Django is set up.
 """
 
 import asyncio
@@ -12,12 +13,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import django
 
-from governance.shares import Turns
+from governance.shares import Pacer, Turns
 from tenants.errors import Problem, unavailable
 
 T = TypeVar("T")
 PROCESSES = 2  # One share takes one at most, so the other is free for its neighbours.
 NICENESS = 5
+# A body's weight is its number of values, and its size counts too. A unit takes a microsecond or two.
+BYTES_PER_VALUE = 256
+AT_ONCE_WEIGHT, ON_THE_LOOP_WEIGHT = 500, 20_000
 
 
 class _Refused(NamedTuple):
@@ -31,10 +35,19 @@ class _Refused(NamedTuple):
 class Offload:
     def __init__(self) -> None:
         self._turns = Turns(per_share=1, most=1024, in_all=PROCESSES)
+        self._pacer = Pacer()
         self._pool: ProcessPoolExecutor | None = None
 
-    async def run(self, share: Hashable, job: Callable[[], T]) -> T:
-        """The job, and what it returns, must be fit for `pickle`."""
+    async def read(self, share: Hashable, body: bytes, job: Callable[[], T]) -> T:
+        """Runs a job that reads the body. The job, and what it returns, must be fit for `pickle`."""
+        weight = len(body) // BYTES_PER_VALUE
+        if weight <= ON_THE_LOOP_WEIGHT:
+            weight += len(body) - len(body.translate(None, b",[{"))
+        if weight <= AT_ONCE_WEIGHT:
+            return job()
+        return await (self._pacer.run if weight <= ON_THE_LOOP_WEIGHT else self._in_a_process)(share, job)
+
+    async def _in_a_process(self, share: Hashable, job: Callable[[], T]) -> T:
         async with self._turns.turn(share):
             pool = self._pool = self._pool or ProcessPoolExecutor(
                 PROCESSES, multiprocessing.get_context("spawn"), _set_up

@@ -1,6 +1,7 @@
 """Queues in which whoever asks for the most waits the longest. For who has a share, see `ledger.access.shares`."""
 
 import asyncio
+import time
 from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -13,6 +14,7 @@ T = TypeVar("T")
 # Clients that retry at once would otherwise take all the processor for their own refusals.
 SHED_PAUSE_S = 1
 MAX_OVERRUN = 4
+REST_AFTER_S = 0.005
 
 
 class FairQueue(Generic[T]):
@@ -92,14 +94,26 @@ class Turns:
 
 
 class Pacer:
-    """For a few milliseconds of work on the event loop: between two pieces of one share, all others are served."""
+    """For some milliseconds of work on the event loop. Between two pieces of one share, all others are served."""
 
     def __init__(self) -> None:
         self._turns = Turns(per_share=1, most=8192)
+        self._rests: dict[Hashable, asyncio.Task[None]] = {}
 
-    async def wait(self, share: Hashable) -> None:
+    async def run(self, share: Hashable, job: Callable[[], T]) -> T:
         async with self._turns.turn(share):
-            await asyncio.sleep(0)
+            await (asyncio.shield(self._rests[share]) if share in self._rests else asyncio.sleep(0))
+            began = time.perf_counter()
+            try:
+                return job()
+            finally:
+                if (took_s := time.perf_counter() - began) > REST_AFTER_S:
+                    self._rests[share] = asyncio.create_task(self._rest(share, took_s))
+
+    async def _rest(self, share: Hashable, seconds: float) -> None:
+        """A neighbour's request takes several rounds of the loop, and should not meet a long piece in each."""
+        await asyncio.sleep(seconds)
+        del self._rests[share]
 
 
 class SharedReads(Generic[T]):

@@ -22,6 +22,7 @@ from governance.shares import Pacer, SharedReads, Turns
 from tenants.errors import Problem
 
 AT_ONCE_BYTES = 2048  # Read in well under a millisecond, whatever is in it.
+MAX_QUERY_FIELDS = 100
 MAX_WAIT_S = 60
 MAX_LONG_POLLS = 5000  # Of one share.
 
@@ -45,6 +46,13 @@ def _routes() -> dict[str, list[tuple[re.Pattern[str], Action]]]:
             if action := getattr(handler, "action", None):
                 routes[method].append((route.pattern.regex, action))
     return routes
+
+
+def _query(scope: transport.Scope) -> dict[str, str]:
+    try:
+        return dict(parse_qsl(scope["query_string"].decode(errors="replace"), max_num_fields=MAX_QUERY_FIELDS))
+    except ValueError:
+        raise Problem("invalid", "The query has too many parameters.") from None
 
 
 class FastPath:
@@ -98,18 +106,14 @@ class FastPath:
         self, action: Action, call: AgentRequest, scope: transport.Scope, receive: transport.Receive
     ) -> tuple[AgentRequest, Command[Any]]:
         if scope["method"] in ("GET", "HEAD"):
-            if len(scope["query_string"]) > AT_ONCE_BYTES:
-                await self._pacer.wait(self._writer.shares.of(call.bearer))
-            return action.prepare(call, dict(parse_qsl(scope["query_string"].decode(errors="replace"))))
+            return action.prepare(call, _query(scope))
         if not uploads.is_larger(call.headers, AT_ONCE_BYTES):
             return action.prepare(call, await transport.read_body(receive, None, AT_ONCE_BYTES))
         share = self._writer.shares.of(call.bearer)
         async with self._uploads.body(share, call.headers, receive, action.body_limit) as body:
-            await self._pacer.wait(share)
-            action.check_size(body)
-            if json_codec.is_slow_to_read(body):
-                return await self._offload.run(share, functools.partial(action.prepare, call, body))
-            return action.prepare(call, body)
+            if len(body) > uploads.LARGE_BYTES:
+                await self._pacer.run(share, functools.partial(action.check_size, body))
+            return await self._offload.read(share, body, functools.partial(action.prepare, call, body))
 
     async def _long_poll(self, action: Action, call: AgentRequest) -> RunView:
         """Thousands may wake together, so they are read in turn and never crowd the writer's queue."""
@@ -134,5 +138,4 @@ class FastPath:
         if reply.reads is None:
             return await job()
         rest = await self._reads.get(reply.reads, job)
-        await self._pacer.wait(share)  # Each reply may carry a mebibyte.
-        return rest
+        return await self._pacer.run(share, lambda: rest)  # One at a time, since each may carry a mebibyte.

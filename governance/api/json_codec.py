@@ -14,8 +14,6 @@ from rest_framework.request import Request
 from tenants.errors import Problem
 
 MAX_DEPTH = 100
-# Up to these, reading a body and making its digest take about 5 ms.
-QUICK_BYTES, QUICK_VALUES = 256 * 1024, 4000
 
 # The standard library's reader takes NUL and unpaired surrogates, so odd text cannot lose a settle.
 _decode = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal).decode
@@ -34,10 +32,6 @@ def parse(body: bytes) -> Any:
     if len(body) > 2 * MAX_DEPTH and body.count(b"[") + body.count(b"{") > MAX_DEPTH:
         _check_depth(value)
     return value
-
-
-def is_slow_to_read(body: bytes) -> bool:
-    return len(body) > QUICK_BYTES or sum(map(body.count, (b",", b"[", b"{"))) > QUICK_VALUES
 
 
 def least_size(body: bytes) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable
+from functools import partial
 from urllib.parse import unquote_to_bytes
 
 from governance import transport
@@ -20,6 +21,7 @@ from governance.ledger.access.credentials import Bearer, read_authorization, rea
 from governance.ledger.commands.settle import Release
 from governance.ledger.engine.watcher import Watcher
 from governance.ledger.engine.writer import Writer
+from governance.offload import Offload
 from governance.pricing.catalog import Upstream
 from tenants.errors import Problem
 
@@ -28,9 +30,9 @@ SETTLE_AT_SHUTDOWN_S = 10
 
 
 class Gateway:
-    def __init__(self, writer: Writer, watcher: Watcher) -> None:
+    def __init__(self, writer: Writer, watcher: Watcher, offload: Offload) -> None:
         self.services = Services(writer, watcher, Committer(writer), upstream.new_session())
-        self.room, self.memory = Room(), Memory()
+        self.room, self.memory = Room(offload), Memory()
 
     async def close(self) -> None:
         await asyncio.sleep(0)  # Calls that the server has just cancelled hand over their settles.
@@ -53,7 +55,7 @@ class Gateway:
                 if isinstance(route.to, Endpoint):
                     return await self._meter(incoming, route.to)
                 provider = await self._admit(incoming, protocol.name, sends_prompt=True)
-                await body.read(receive, bearer)
+                await body.read(receive, self.services.writer.shares.of(bearer))
                 return await free.pass_through(self.services, incoming, provider, route.to.path)
         except Problem as problem:
             return await send_error(send, protocol, problem)
@@ -73,13 +75,16 @@ class Gateway:
 
     async def _meter(self, incoming: Incoming, endpoint: Endpoint) -> None:
         body, recall = incoming.body, Recall(self.memory, (incoming.bearer, incoming.slug))
-        if body.is_large:  # A stranger gets none of the room, and nothing expanded.
+        shares = self.services.writer.shares
+        # A stranger gets none of the room, and nothing expanded or read.
+        if body.is_large or not (body.is_tiny or shares.knows(incoming.bearer)):
             await self._admit(incoming, incoming.protocol.name)
-        await body.read(incoming.receive, incoming.bearer)
-        bound = _bound(endpoint, body.data, recall)
+        await body.read(incoming.receive, shares.of(incoming.bearer))
+        bound = await body.examine(partial(_bound, endpoint, recall))
         grant, bound = await holding.hold(self.services, incoming, endpoint, bound)
         try:
-            body.data = document.rewritten(body.data, endpoint.changes(bound, grant))
+            if changes := endpoint.changes(bound, grant):
+                body.data = await body.examine(partial(document.rewritten, changes=changes))
             relay = Relay(self.services, incoming, endpoint, bound, grant, recall)
         except Exception:
             note = "Spendbrake failed before it sent the call."
@@ -88,7 +93,7 @@ class Gateway:
         await relay.run()
 
 
-def _bound(endpoint: Endpoint, body: bytes, recall: Recall) -> Bound:
+def _bound(endpoint: Endpoint, recall: Recall, body: bytes) -> Bound:
     try:
         return endpoint.bound(document.read(body), recall)
     except RecursionError:

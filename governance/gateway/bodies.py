@@ -2,18 +2,23 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Hashable
-from typing import Any, Self
+from collections.abc import AsyncIterator, Callable, Hashable
+from functools import partial
+from typing import Any, Self, TypeVar
 
 from governance import transport
 from governance.gateway import encodings
+from governance.offload import Offload
 from tenants.errors import Problem, unavailable
+
+T = TypeVar("T")
 
 MIB = 2**20
 LIMIT = 32 * MIB
+TINY = 16 * 1024
 SMALL = MIB // 4
 ROOM = 128 * MIB
-SHARE = ROOM // 2  # Of one credential, so that its stalled uploads leave room for everyone else.
+SHARE = ROOM // 2  # Of one tenant, so that its stalled uploads leave room for everyone else.
 WAIT_FOR_ROOM_S = 30
 SILENT_FOR_S = 10
 ARRIVE_WITHIN_S = 60
@@ -22,7 +27,8 @@ MOST_KEPT, ROOM_FOR_KEPT = 4 * MIB, 64 * MIB  # Of one stream's body, and of the
 
 
 class Room:
-    def __init__(self) -> None:
+    def __init__(self, offload: Offload | None = None) -> None:
+        self.offload = offload or Offload()
         self._free = ROOM
         self.kept_bytes = 0
         self._taken: Counter[Hashable] = Counter()
@@ -74,9 +80,14 @@ class Body:
     def is_large(self) -> bool:
         return SMALL < self._size <= LIMIT
 
-    async def read(self, receive: transport.Receive, owner: Hashable) -> None:
+    @property
+    def is_tiny(self) -> bool:
+        return self._size <= TINY
+
+    async def read(self, receive: transport.Receive, share: Hashable) -> None:
+        self._owner = share
         if self.is_large:
-            self._owner, receive = owner, _impatient(receive)
+            receive = _impatient(receive)
             await self._wait_for_room()
         try:
             async with asyncio.timeout(ARRIVE_WITHIN_S):
@@ -86,6 +97,11 @@ class Body:
         if self._encoding:
             self.data = await asyncio.to_thread(encodings.expand, self.data, self._encoding, LIMIT)
         self._keep(min(len(self.data), self._taken))
+
+    async def examine(self, job: Callable[[bytes], T]) -> T:
+        """For whatever reads its JSON, which may be done in another process. Once it is sent, of what was kept."""
+        data = self.data or self.kept
+        return await self._room.offload.read(self._owner, data, partial(job, data))
 
     def for_sending(self, headers: list[tuple[str, str]]) -> bytes | AsyncIterator[bytes]:
         if len(self.data) > SMALL:

@@ -24,7 +24,7 @@ class Bound(Shape, kw_only=True):
 
     input_field: str = "input"
     guessed_tokens: int = 0  # The part of `input_tokens` that is bytes and allowances, and no count.
-    fingerprint: tuple[int, dict[str, int]] | None = None  # See `memory`.
+    fingerprint: tuple[bytes, dict[str, bytes]] | None = None  # See `memory`.
 
     cap_fields: dict[str, int] = {}  # Each output cap in the request. They are lowered together.
     cap_added: bool = False  # The request has none, and `output_cap` is ours.

@@ -14,12 +14,12 @@ from tenants.errors import Problem
 Object = dict[str, Any]
 # New values by field, or `REMOVED`. "a.b" is the field b of the object in the field a, and "a.0" is a's first item.
 Changes = dict[str, Any]
-REMOVED = object()
+REMOVED = ...  # Unlike `object()`, it is still itself in another process.
 
 MAX_VALUES = 1_000_000  # Each takes some 100 bytes once decoded, and no model's context has room for more.
 MAX_TOKENS = 100_000_000
 ESCAPED_COLON = re.compile(rb"\\u003[aA]")
-LONE_SURROGATE = re.compile(rb"\\ud[89ab]\w\w(?!\\ud[c-f])|(?<!\\ud[89ab]\w\w)\\ud[c-f]\w\w", re.IGNORECASE)
+LONE_SURROGATE = re.compile(rb"\\u(?i:d[89ab]\w\w(?!\\ud[c-f])|(?<!\\ud[89ab]\w\w\\u)d[c-f]\w\w)")
 
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Object).decode

@@ -3,9 +3,10 @@
 It keeps counts and hashes, never text. Forgetting is safe: the bound is then looser.
 """
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from governance.gateway.bound import Bound
@@ -13,12 +14,13 @@ from governance.gateway.document import Object, encode
 from governance.ledger.runs.progress import Result
 
 MAX_ENTRIES = 20_000
+MAX_SENT_ENTRIES = 500  # Of one owner's, to another process.
 FRAMING_TOKENS = 100  # What a provider puts around any prompt.
 
 
 class Prefix(NamedTuple):
     tokens: int
-    fields: dict[str, int]  # A hash of each field beside the messages.
+    fields: dict[str, bytes]  # A hash of each field beside the messages.
 
 
 class Reply(NamedTuple):
@@ -26,8 +28,8 @@ class Reply(NamedTuple):
 
 
 class Memory:
-    def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
+    def __init__(self, entries: Iterable[tuple[Hashable, Any]] = ()) -> None:
+        self._entries = OrderedDict(entries)
 
     def keep(self, key: Hashable, value: Prefix | Reply | Result) -> None:
         self._entries[key] = value
@@ -38,12 +40,20 @@ class Memory:
     def get(self, key: Hashable) -> Any:
         return self._entries.get(key)
 
+    def latest_of(self, owner: Hashable) -> "Memory":
+        """For keys that are pairs, with the owner first."""
+        entries: list[Any] = list(self._entries.items())
+        return Memory([entry for entry in entries if entry[0][0] == owner][-MAX_SENT_ENTRIES:])
+
 
 class Recall(NamedTuple):
     """One credential's view of the memory, at one provider."""
 
     memory: Memory
     owner: Hashable
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recall, (self.memory.latest_of(self.owner), self.owner)
 
     def reply(self, reply_id: Any) -> Reply | None:
         return self.memory.get((self.owner, reply_id)) if type(reply_id) is str else None
@@ -53,7 +63,7 @@ class Recall(NamedTuple):
 
     def keep_count(self, bound: Bound, tokens: int) -> None:
         if bound.fingerprint:
-            self.memory.keep(bound.fingerprint[0], Prefix(tokens, bound.fingerprint[1]))
+            self.memory.keep((self.owner, bound.fingerprint[0]), Prefix(tokens, bound.fingerprint[1]))
 
 
 class Reader(ABC):
@@ -79,7 +89,7 @@ class Reader(ABC):
 def measure_input(bound: Bound, request: Object, conversation: str, reader: Reader, recall: Recall) -> None:
     """Sets the bound's bound on input. `conversation` names the field with the messages."""
     messages = request.get(conversation)
-    chain = hash((recall.owner, bound.model, encode([request.get(name) for name in reader.shaping])))
+    chain = _digest(encode([bound.model, *(request.get(name) for name in reader.shaping)]))
     total = added = 0
     known: Prefix | None = None
     unseen = None
@@ -89,8 +99,8 @@ def measure_input(bound: Bound, request: Object, conversation: str, reader: Read
         total += len(text) + media_tokens
         added += len(text) + media_tokens
         unseen = unseen or hidden
-        chain = hash((chain, text))
-        if prefix := recall.memory.get(chain):
+        chain = _digest(chain + text)
+        if prefix := recall.memory.get((recall.owner, chain)):
             known, added, unseen = prefix, 0, None
 
     fields = {}
@@ -98,7 +108,7 @@ def measure_input(bound: Bound, request: Object, conversation: str, reader: Read
         if name != conversation and (type(value) in (list, dict) or (type(value) is str and name != "model")):
             tokens, hidden = reader.read_field(name, value)
             text = encode(value)
-            fields[name] = hash(text)
+            fields[name] = _digest(text)
             total += len(text) + tokens
             if not (known and known.fields.get(name) == fields[name]):
                 added, unseen = added + len(text) + tokens, unseen or hidden
@@ -108,6 +118,10 @@ def measure_input(bound: Bound, request: Object, conversation: str, reader: Read
     bound.most_input_tokens = max(total, extended) + FRAMING_TOKENS
     bound.input_field, bound.unseen, bound.fingerprint = conversation, unseen, (chain, fields)
     bound.cache_write, bound.audio = reader.cache_write, bound.audio or reader.audio
+
+
+def _digest(text: bytes) -> bytes:
+    return hashlib.sha256(text).digest()  # Python's own `hash` differs from one process to the next.
 
 
 def add_held_by_provider(bound: Bound, field: str, earlier: Reply | None) -> None:

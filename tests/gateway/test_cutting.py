@@ -18,6 +18,7 @@ from governance.gateway import app
 from governance.gateway.protocols.openai import Chat
 from governance.ledger.commands.settle import Release
 from tenants.lock import TAKE_LOCK
+from governance.offload import Offload
 from tests.gateway.conftest import APIS, PATHS, Agent, assert_estimated_within_its_hold, body_for, ok
 
 RAISED = (openai.APIError, anthropic.APIError)
@@ -173,7 +174,7 @@ def test_a_fault_between_the_grant_and_the_call_releases_the_hold(monkeypatch):
     body = Mock(is_large=False, read=AsyncMock(), data=json.dumps(body_for("chat")).encode())
 
     async def call():
-        gateway = app.Gateway(writer, Mock())
+        gateway = app.Gateway(writer, Mock(), Offload())
         with pytest.raises(MemoryError):
             await gateway._meter(Mock(body=body), Chat())
         await gateway.close()

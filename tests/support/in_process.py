@@ -18,7 +18,7 @@ class Here:
     async def call(self, _share, job):
         return await sync_to_async(job)()
 
-    async def run(self, _share, job):
+    async def read(self, _share, _body, job):
         return pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(job))()))
 
 
