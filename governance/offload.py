@@ -25,11 +25,15 @@ AT_ONCE_WEIGHT, ON_THE_LOOP_WEIGHT = 500, 20_000
 
 
 class _Refused(NamedTuple):
-    """A Problem, in a form that `pickle` can carry."""
+    """A Problem, taken apart. `pickle` would call its constructor, and each kind has another."""
 
-    code: str
-    detail: str
-    extra: dict[str, Any]
+    kind: type[Problem]
+    fields: dict[str, Any]
+
+    def problem(self) -> Problem:
+        problem = self.kind.__new__(self.kind, self.fields["detail"])
+        vars(problem).update(self.fields)
+        return problem
 
 
 class Offload:
@@ -59,7 +63,7 @@ class Offload:
                     self._pool = None
                 raise unavailable("The process that reads large requests has ended") from None
         if isinstance(outcome, _Refused):
-            raise Problem(outcome.code, outcome.detail, **outcome.extra)
+            raise outcome.problem()
         return outcome
 
     def close(self) -> None:
@@ -71,7 +75,7 @@ def _do(job: Callable[[], T]) -> T | _Refused:
     try:
         return job()
     except Problem as problem:
-        return _Refused(problem.code, problem.detail, problem.extra)
+        return _Refused(type(problem), vars(problem))
 
 
 def _set_up() -> None:

@@ -11,7 +11,7 @@ from governance.gateway import document, upstream
 from governance.gateway.bound import Bound
 from governance.gateway.errors import GatewayProblem, unmeterable
 from governance.gateway.incoming import Incoming, Services
-from governance.gateway.protocols.base import Endpoint
+from governance.gateway.protocols.base import Counting, Endpoint
 from governance.ledger.commands.loose_reserve import Doubtful, LooseReserve, TooLoose
 from governance.ledger.commands.reserve import Grant
 from governance.ledger.holds.fitting import Size
@@ -66,7 +66,7 @@ async def _negotiate(services: Services, incoming: Incoming, endpoint: Endpoint,
     assert provider
     doubt: Problem | None = None
     try:
-        counted = await count_input(services, incoming, endpoint, provider, incoming.body.data)
+        counted = await count_input(services, incoming, endpoint, provider)
     except CountFailed:
         doubt = GatewayProblem("provider_error", f"The provider {provider.slug!r} failed to count this call's input.")
     else:
@@ -105,11 +105,9 @@ def _guessed(bound: Bound, refusal: Doubtful) -> Problem:
     return Problem("invalid", detail, param=param, limit_reached=refusal.code)
 
 
-async def count_input(
-    services: Services, incoming: Incoming, endpoint: Endpoint, provider: Upstream, request: bytes
-) -> int | None:
+async def count_input(services: Services, incoming: Incoming, endpoint: Endpoint, provider: Upstream) -> int | None:
     """None if the provider cannot count this request."""
-    counting = endpoint.counting(document.read(request))
+    counting = await incoming.body.examine(partial(_counting, endpoint))
     if counting is None:
         return None
     target = upstream.target_of(provider)
@@ -129,3 +127,7 @@ async def count_input(
         return int(msgspec.convert(counted, Count)) + counting.more_tokens
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
+
+
+def _counting(endpoint: Endpoint, body: bytes) -> Counting | None:
+    return endpoint.counting(document.read(body))

@@ -207,10 +207,9 @@ class Relay:
         return GatewayProblem(reason, f"The call did not end within {hold.timeout_s:,.0f} s.", run=hold.run_id)
 
     async def _count_input(self) -> int | None:
-        with suppress(holding.CountFailed, TimeoutError):
+        with suppress(holding.CountFailed, TimeoutError, Problem):
             async with asyncio.timeout(COUNT_AFTER_CUT_WITHIN_S):
-                request = self.incoming.body.kept
-                return await holding.count_input(self.services, self.incoming, self.endpoint, self.provider, request)
+                return await holding.count_input(self.services, self.incoming, self.endpoint, self.provider)
         return None
 
     def _ending(self, tally: Tally, trouble: str | None, counted: int | None = None) -> Settle | Release:

@@ -148,3 +148,14 @@ def test_a_base_url_without_a_slug_is_answered_with_the_right_one(refused, gatew
         refused(path, body_for("chat"), 404, f"{gateway.url}/openai/v1,")
     for path in ("/v1/messages", "/messages"):
         refused(path, body_for("messages"), 404, f"{gateway.url}/anthropic,")
+
+
+def test_a_body_of_many_values_is_read_elsewhere_and_still_extends_a_known_conversation(agent):
+    said = [{"role": "user", "content": "a, " * 30_000}]
+    for messages in (said, [*said, {"role": "user", "content": "More."}]):
+        reply = agent.post("chat", {"model": "model-o", "messages": messages})
+        assert reply.status_code == 200, reply.text
+    first, second = agent.holds
+    assert second["held_input_tokens"] < first["input_tokens"] + 1000 < first["held_input_tokens"]
+    refused = agent.post("chat", {"model": "model-o", "messages": said, "max_tokens": -1})
+    assert (refused.status_code, refused.json()["error"]["param"]) == (400, "max_tokens")

@@ -17,8 +17,8 @@ import pytest
 from governance.gateway import app
 from governance.gateway.protocols.openai import Chat
 from governance.ledger.commands.settle import Release
-from tenants.lock import TAKE_LOCK
 from governance.offload import Offload
+from tenants.lock import TAKE_LOCK
 from tests.gateway.conftest import APIS, PATHS, Agent, assert_estimated_within_its_hold, body_for, ok
 
 RAISED = (openai.APIError, anthropic.APIError)
@@ -171,7 +171,7 @@ def test_a_fault_between_the_grant_and_the_call_releases_the_hold(monkeypatch):
     grant, writer = Mock(), Mock(submit=AsyncMock())
     monkeypatch.setattr(app.holding, "hold", AsyncMock(return_value=(grant, Mock())))
     monkeypatch.setattr(Chat, "changes", Mock(side_effect=MemoryError))
-    body = Mock(is_large=False, read=AsyncMock(), data=json.dumps(body_for("chat")).encode())
+    body = Mock(is_large=False, read=AsyncMock(), examine=AsyncMock())
 
     async def call():
         gateway = app.Gateway(writer, Mock(), Offload())
