@@ -19,8 +19,9 @@ FINISHED = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
 class Canned(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        is_stream = request["user"].startswith("data:")
         self.send_response(200)
-        self.send_header("content-type", "text/event-stream" if request["stream"] else "application/json")
+        self.send_header("content-type", "text/event-stream" if is_stream else "application/json")
         self.end_headers()
         self.wfile.write(request["user"].encode())
 
@@ -161,3 +162,8 @@ def test_input_that_nobody_can_count_is_held_as_a_large_context_where_the_row_ha
     document = [{"role": "user", "content": [{"type": "document_url", "document_url": "https://example.com/a.pdf"}]}]
     answered("chat", {"usage": READ}, model="mistral-small-latest", messages=document)
     assert agent.ended["held_input_tokens"] > 2**20
+
+
+def test_a_stream_that_came_as_one_body_with_no_usage_is_charged_its_hold(answered, agent):
+    charge = answered("chat", {"choices": [{"message": {"content": "Unmeasured"}}]}, stream=True)
+    assert charge == (float(agent.ended["amount_usd"]), True)
