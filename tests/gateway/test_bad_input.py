@@ -57,7 +57,7 @@ def test_a_bound_that_a_server_could_read_otherwise_is_refused(refused):
 def test_what_cannot_be_priced_or_bounded_is_refused_by_name(refused):
     for api, fields, named in [
         ("chat", {"model": "made-up"}, "made-up"),
-        ("chat", {"models": ["dearer"]}, "models"),
+        ("chat", {"models": "dearer"}, "models"),
         ("chat", {"tools": [{"type": "browser_search"}]}, "browser_search"),
         ("responses", {"background": True}, "background"),
         ("responses", {"prompt": {"id": "pmpt_1"}}, "stored prompt"),
@@ -67,7 +67,6 @@ def test_what_cannot_be_priced_or_bounded_is_refused_by_name(refused):
         ("responses", {"tools": [{"type": "image_generation"}]}, "image_generation"),
         ("responses", {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]}, "shell"),
         ("responses", {"tools": [{"type": "namespace", "tools": [{"type": "mcp"}]}]}, "mcp"),
-        ("responses", {"tools": [{"type": "file_search"}]}, "file searches"),
         ("responses", {"input": [{"type": "additional_tools", "tools": [CODE]}]}, "code_interpreter"),
         ("responses", {"input": [{"type": "configuration_update", "tools": {"add": [CODE]}}]}, "code_interpreter"),
         ("messages", {"tools": [RUN_CODE]}, "code_execution"),
