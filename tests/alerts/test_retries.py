@@ -4,6 +4,7 @@ from email.utils import format_datetime
 import kombu
 import pytest
 
+from governance import proxies
 from governance.alerts import recording, worker
 from governance.alerts.kinds import http
 from governance.alerts.models import Delivery
@@ -158,7 +159,7 @@ def test_a_proxy_in_the_environment_is_used(admin, sweep, slack, add_channel, mo
     monkeypatch.setitem(slack.hooks, target, proxy)
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{slack.server_port}")
     monkeypatch.setenv("no_proxy", "")
-    monkeypatch.setattr(http, "_proxy", http._proxy.__wrapped__)
+    monkeypatch.setattr(proxies, "_proxy", proxies._proxy.__wrapped__)
     add_channel("webhook", target)
     admin.switch("global")
     sweep()

@@ -5,7 +5,6 @@ import atexit
 import functools
 import re
 import threading
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -16,6 +15,7 @@ import aiohttp
 from django.utils import timezone
 from yarl import URL
 
+from governance import proxies
 from governance.alerts.kinds.base import Failure, PermanentFailure
 from tenants.errors import invalid
 
@@ -78,14 +78,8 @@ def _session() -> aiohttp.ClientSession:
     return session
 
 
-@functools.lru_cache(maxsize=1024)
-def _proxy(scheme: str, host: str) -> str | None:
-    """aiohttp's `trust_env` would also send the passwords in ~/.netrc."""
-    return None if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(scheme)
-
-
 async def _post(url: URL, body: bytes, headers: dict[str, str]) -> Refused | None:
-    proxy = _proxy(url.scheme, url.raw_host)
+    proxy = proxies.for_url(url)
     async with _session().post(url, data=body, headers=headers, proxy=proxy, allow_redirects=False) as reply:
         if 200 <= reply.status < 300:
             return None
