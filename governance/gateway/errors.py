@@ -19,6 +19,17 @@ class GatewayProblem(Problem):
         return {"x-should-retry": "false"} if self.code == "call_timeout" else {}  # The run has been stopped.
 
 
+class NotSent(GatewayProblem):
+    """The call never left, so the provider cannot have charged for it."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("provider_error", detail)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"x-should-retry": "false"}
+
+
 class Refused(Problem):
     """Also for a stopped run, which the API answers with 401. Clients retry a 401, or blame their login."""
 

@@ -75,6 +75,8 @@ class EventReader:
             fresh, self._passed = event[self._passed :], 0
             return fresh
         data = [line[5:] for line in event.splitlines() if line.startswith(b"data:")]
+        if not data and event.lstrip().startswith(b"{"):  # Gemini writes an error with no `data:` before it.
+            data = [event]
         if data and not meter.event(b"\n".join(data).lstrip()):
             return b""
         if meter.failed:

@@ -111,11 +111,11 @@ async def count_input(services: Services, incoming: Incoming, endpoint: Endpoint
     if counting is None:
         return None
     target = upstream.target_of(provider)
-    _, url, headers, body = target.request("POST", counting.path, incoming.query, incoming.headers, counting.body)
+    request = await target.request("POST", counting.path, incoming.query, incoming.headers, counting.body)
     try:
         async with (
             asyncio.timeout(COUNT_WITHIN_S),
-            services.session.post(url, data=io.BytesIO(body), headers=headers, allow_redirects=False) as reply,
+            await upstream.send(services.session, request, io.BytesIO(request.body)) as reply,
         ):
             answer = await upstream.read_up_to(reply, MAX_COUNT_BYTES)
     except upstream.BROKEN as error:

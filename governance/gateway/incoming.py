@@ -7,7 +7,7 @@ import aiohttp
 from msgspec import Struct
 
 from governance import transport
-from governance.gateway import errors
+from governance.gateway import errors, upstream
 from governance.gateway.bodies import SMALL, Body
 from governance.gateway.endings import Committer
 from governance.gateway.protocols.base import Protocol
@@ -39,9 +39,9 @@ class Incoming(Struct):
     send: transport.Send
 
     async def forward(self, services: Services, target: Target, path: str) -> aiohttp.ClientResponse:
-        method, url, headers, _ = target.request(self.method, path, self.query, self.headers, self.body.data)
-        data = self.body.for_sending(headers) or None
-        return await services.session.request(method, url, data=data, headers=headers, allow_redirects=False)
+        request = await target.request(self.method, path, self.query, self.headers, self.body.data)
+        request = request._replace(body=b"")  # The body is to be freed once it is sent.
+        return await upstream.send(services.session, request, self.body.for_sending(request.headers))
 
     async def start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
         await self.send({"type": "http.response.start", "status": status, "headers": headers})

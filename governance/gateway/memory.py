@@ -120,6 +120,11 @@ def measure_input(bound: Bound, request: Object, conversation: str, reader: Read
     bound.cache_write, bound.audio = reader.cache_write, bound.audio or reader.audio
 
 
+def stand_in(media: Any) -> str:
+    """A few bytes to put in the place of an image or a file, which still tell it from another."""
+    return _digest(encode(media)).hex()[:16]
+
+
 def _digest(text: bytes) -> bytes:
     return hashlib.sha256(text).digest()  # Python's own `hash` differs from one process to the next.
 

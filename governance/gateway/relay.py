@@ -59,6 +59,8 @@ class Relay:
             try:
                 async with self.limit:
                     rest = await self._exchange()
+            except errors.NotSent as error:
+                trouble, self.unbilled = error, error.detail
             except (Problem, *upstream.BROKEN) as error:
                 trouble = error if isinstance(error, Problem) else self.cut_by or self._explain(error)
             finally:

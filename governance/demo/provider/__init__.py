@@ -22,7 +22,8 @@ A script (see `script.Script` for its fields) changes one reply. The first of th
 
 Token counts and model lists follow only the header. `GET /_calls?limit=N` shows what came in since the last reset:
 `{"total", "open", "closed_early", "calls": [{"method", "path", "raw_path", "query", "headers", "body",
-"status", "usage", "open", "closed_early"}]}`, the latest last. `usage` is what the provider would bill, even if it was not sent.
+"status", "usage", "open", "closed_early"}]}`, the latest last. `usage` is what the provider would bill, even if it
+was not sent.
 """
 
 from governance.demo.provider.app import Provider

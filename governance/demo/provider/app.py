@@ -78,7 +78,7 @@ class Provider:
         try:
             if given := headers.get(b"x-simulate"):
                 script = msgspec.json.decode(given, type=Script)
-            route = paths.find(call.scope["method"], path)
+            route = paths.find(call.scope["method"], path, headers)
             request = msgspec.json.decode(call.body or b"{}", type=Json) | route.fields
             if route.paid and not given:
                 marked = marked_script(request) if MARKER.encode() in call.body else None

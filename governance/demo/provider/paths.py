@@ -42,7 +42,9 @@ class Route(NamedTuple):
     fields: Json
 
 
-def find(method: str, path: str) -> Route:
+def find(method: str, path: str, headers: Mapping[bytes, bytes]) -> Route:
+    if b"x-goog-api-key" in headers:  # Gemini too lists its models at /v1/models.
+        path = path.replace("/v1/", "/v1beta/", 1)
     for pattern, handler, paid in _POSTS if method == "POST" else _GETS:
         if found := pattern.fullmatch(path):
             return Route(handler, paid, {name: text for name, text in found.groupdict().items() if text})

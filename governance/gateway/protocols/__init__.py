@@ -2,7 +2,9 @@
 
 from governance.gateway.protocols.anthropic import Anthropic
 from governance.gateway.protocols.base import Protocol
+from governance.gateway.protocols.bedrock import Bedrock
+from governance.gateway.protocols.gemini import Gemini
 from governance.gateway.protocols.openai import OpenAI
 
 # Where two have the same path and the client does not show which it speaks, the first is taken.
-PROTOCOLS: dict[str, Protocol] = {protocol.name: protocol for protocol in (OpenAI(), Anthropic())}
+PROTOCOLS: dict[str, Protocol] = {protocol.name: protocol for protocol in (OpenAI(), Anthropic(), Gemini(), Bedrock())}

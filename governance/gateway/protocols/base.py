@@ -63,6 +63,29 @@ class Outgoing(NamedTuple):
     body: bytes
 
 
+class Account(NamedTuple):
+    """A provider, with its secrets in the clear."""
+
+    base_url: str
+    kind: str
+    key: str  # Empty for a service that needs none.
+    headers: dict[str, str]  # The operator's, with names in lower case.
+
+    def __repr__(self) -> str:
+        return f"Account({self.base_url})"
+
+
+class Probe(NamedTuple):
+    """A request that costs nothing, and that a provider refuses if the key is wrong."""
+
+    path: str
+    method: str = "GET"
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+    body: bytes = b""
+    good_statuses: tuple[int, ...] = (200,)
+    bad_key_text: bytes | None = None  # For a provider that does not answer a wrong key with 401 or 403.
+
+
 class Protocol(ABC):
     name: str  # As in `Provider.protocol`.
     roots: tuple[str, ...]  # The segments that may follow the provider's slug, such as "v1".
@@ -82,9 +105,16 @@ class Protocol(ABC):
         """For a request whose path does not tell."""
         return slug == self.name
 
+    def address(self, account: Account, path: str, query: str) -> tuple[str, str]:
+        """The URL of a path at this provider, and the query to send there."""
+        return account.base_url + path, query
+
     @abstractmethod
-    def sign(self, request: Outgoing, key: str) -> None:
-        """Adds the headers that carry the provider's key."""
+    async def sign(self, request: Outgoing, account: Account) -> None:
+        """Adds the headers that carry the provider's key. May raise `NotSent`."""
+
+    @abstractmethod
+    def probe(self, account: Account) -> Probe: ...
 
     def framing(self, meter: Meter, scrub: Scrub, scrub_error: Scrub) -> Framing:
         return EventReader(meter, scrub, scrub_error)

@@ -3,7 +3,7 @@
 from governance.gateway.document import encode
 from governance.gateway.meters import Meter
 from governance.gateway.protocols.anthropic.messages import Messages
-from governance.gateway.protocols.base import Endpoint, Free, Headers, Outgoing, Protocol
+from governance.gateway.protocols.base import Account, Endpoint, Free, Headers, Outgoing, Probe, Protocol
 from governance.gateway.protocols.common.errors import error_object
 from governance.gateway.protocols.common.paths import MODELS, after_v1
 from tenants.errors import Problem
@@ -31,9 +31,12 @@ class Anthropic(Protocol):
     def is_spoken_by(self, slug: str, headers: Headers) -> bool:
         return slug == self.name or b"anthropic-version" in headers
 
-    def sign(self, request: Outgoing, key: str) -> None:
-        # Services that copy an older version of the protocol know only the second.
-        request.headers.extend([("authorization", f"Bearer {key}"), ("x-api-key", key)])
+    async def sign(self, request: Outgoing, account: Account) -> None:
+        if account.key:  # Services that copy an older version of the protocol know only the second.
+            request.headers.extend([("authorization", f"Bearer {account.key}"), ("x-api-key", account.key)])
+
+    def probe(self, account: Account) -> Probe:
+        return Probe("/v1/models", headers=((b"anthropic-version", b"2023-06-01"),))
 
     def error_body(self, problem: Problem) -> bytes:
         return encode({"type": "error", "error": error_object(problem)})

@@ -1,6 +1,7 @@
 """The most tokens that OpenAI's own kinds of block can be."""
 
 from governance.gateway.document import Object, inner, objects
+from governance.gateway.memory import stand_in
 from governance.gateway.protocols.common.blocks import BlockReader
 
 # OpenAI scales an image down until it fits these.
@@ -26,11 +27,11 @@ class Content(BlockReader):
             case "image_url" | "input_image" | "computer_screenshot":
                 self._image(block)
             case "input_audio" if type(data := inner(block, "input_audio").get("data")) is str and "://" not in data:
-                self.audio, block["input_audio"] = True, hash(data)
+                self.audio, block["input_audio"] = True, stand_in(data)
                 self._tokens += len(data) // (WAV_PER_TOKEN if data.startswith("UklGR") else COMPRESSED_AUDIO_PER_TOKEN)
             case "file":
                 self.media.append({**inner(block, "file"), "type": "input_file"})
-                block["file"], self._unseen = hash(str(block.get("file"))), kind
+                block["file"], self._unseen = stand_in(block.get("file")), kind
             case "reasoning" if block.get("encrypted_content") or not (self.stored and block.get("id")):
                 pass
             case "reasoning" if block.get("content"):  # Open models give it as plain text.
@@ -51,7 +52,7 @@ class Content(BlockReader):
         image = inner(block, "image_url") or block
         url, detail = image.get("url") or block.get("image_url"), str(image.get("detail") or "auto")
         self.media.append({"type": "input_image", "image_url": url, "detail": detail})
-        block["image_url"] = hash((str(url), detail))
+        block["image_url"] = stand_in([url, detail])
         if detail != "low" and "gpt-4o-mini" in self.model.lower():
             self._tokens += GPT_4O_MINI_IMAGE_TOKENS
         else:
