@@ -104,6 +104,10 @@ class Provider(models.Model):
         return provider_kinds.is_free(self.chosen_free, self.kind)
 
     @property
+    def discount_text(self) -> str:
+        return f"{self.discount_percent.normalize():f}"
+
+    @property
     def has_key(self) -> bool:
         return bool(vault.decrypt(self.sealed_key))
 

@@ -9,7 +9,7 @@ from django.db.models import BooleanField, OuterRef, Q, QuerySet, Subquery
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Lower
 
-from governance.pricing.catalog import LOAD_SQL, Catalog
+from governance.pricing.catalog import LOAD_SQL, Catalog, Upstream
 from governance.pricing.models import Price, Provider, ToolPrice
 from governance.pricing.provider_kinds import SELF_HOSTED
 from governance.pricing.rates import Rates
@@ -48,6 +48,21 @@ def pricing_rows(calls: Sequence[tuple[str, str, datetime]]) -> list[Price | Non
     ids = [(rates := catalog.rates(*call)) and rates.id for call in calls]
     rows = Price.objects.in_bulk(set(filter(None, ids)))
     return [rows.get(row_id) for row_id in ids]
+
+
+def find_upstream(slug: str) -> Upstream | None:
+    """A provider as the gateway sees it."""
+    catalog = Catalog()
+    load(catalog, catalog.missing(provider=slug))
+    return catalog.provider(slug)
+
+
+def model_names(provider: Provider) -> list[tuple[str, str, bool]]:
+    """Each of a provider's own names, the model that it is priced as, and whether a call to it would be priced."""
+    names, now = sorted(provider.models), clock.now()
+    rows = pricing_rows([(name, provider.slug, now) for name in names])
+    free = provider.free
+    return [(name, provider.models[name], free or row is not None) for name, row in zip(names, rows, strict=True)]
 
 
 def known_providers() -> set[str]:

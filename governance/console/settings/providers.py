@@ -1,76 +1,59 @@
-from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from governance.console.access import Request, allow
 from governance.console.confirming import confirmation
-from governance.console.forms import VersionedForm, posted, problems_on, version_of
+from governance.console.forms import posted, problems_on, version_of
+from governance.console.settings.provider_forms import EditProviderForm, NewProviderForm
+from governance.gateway.probing import probe
 from governance.pricing import providers
 from governance.pricing.models import Provider
+from governance.pricing.selectors import find_upstream, model_names
 from tenants.editing import check_version
 from tenants.lock import ledger_lock
 
 BACK = "/settings/providers"
-PRESETS = {
-    "openai": {"slug": "openai", "protocol": "openai", "base_url": "https://api.openai.com/v1"},
-    "anthropic": {"slug": "anthropic", "protocol": "anthropic", "base_url": "https://api.anthropic.com"},
-}
-
-
-class ProviderForm(forms.Form):
-    protocol = forms.ChoiceField(choices=Provider.Protocol.choices)
-    base_url = forms.CharField(
-        label="Base URL", max_length=500, help_text="As that protocol’s SDK takes it: with /v1 for OpenAI only."
-    )
-    api_key = forms.CharField(
-        label="API key",
-        required=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="Stored encrypted, and never shown again or given to an agent.",
-    )
-
-
-class NewProviderForm(ProviderForm):
-    slug = forms.CharField(max_length=64, help_text="Becomes part of the gateway’s address, as in /openai/v1.")
-    field_order = ["slug"]
-
-
-class EditProviderForm(ProviderForm, VersionedForm):
-    pass
 
 
 @allow(get="admin")
 def index(request: Request) -> HttpResponse:
-    return render(request, "console/settings/providers.html", {"providers": Provider.objects.order_by("slug")})
+    saved = list(Provider.objects.order_by("slug"))
+    context = {"providers": [(provider, model_names(provider)) for provider in saved]}
+    return render(request, "console/settings/providers.html", context)
 
 
 @allow(get="admin", post="admin")
 def create(request: Request) -> HttpResponse:
-    form = NewProviderForm(posted(request), initial=PRESETS.get(request.GET.get("like", "")))
+    form = NewProviderForm(posted(request), initial={"service": request.GET.get("like")})
     if form.is_valid():
         with problems_on(form):
-            added = providers.create_provider(actor=request.user.email, values=form.cleaned_data)
-            messages.success(request, f"Added {added.slug}.")
+            added = providers.create_provider(actor=request.user.email, values=form.values())
+            messages.success(request, f"Added {added.slug}. Test it to be sure of its address and key.")
             return redirect(BACK)
-    context = {"title": "Add a provider", "form": form, "button": "Add provider", "back": BACK}
-    return render(request, "console/form.html", context)
+    return _page(request, form, "Add a provider", "Add provider")
 
 
 @allow(get="admin", post="admin")
 def edit(request: Request, provider: str) -> HttpResponse:
     saved = providers.get_provider(provider)
-    initial = {"protocol": saved.protocol, "base_url": saved.base_url, "version": _version(saved)}
-    form = EditProviderForm(posted(request), initial=initial)
-    form.fields["api_key"].help_text = "Leave it empty to keep the stored key."
+    form = EditProviderForm(posted(request), saved, _version(saved))
     if form.is_valid():
         with problems_on(form), ledger_lock():
-            check_version(_version(providers.get_provider(provider)), form.cleaned_data.pop("version"))
-            providers.update_provider(actor=request.user.email, slug=provider, values=form.cleaned_data)
+            check_version(_version(providers.get_provider(provider)), form.cleaned_data["version"])
+            providers.update_provider(actor=request.user.email, slug=provider, values=form.values())
             messages.success(request, f"Saved {provider}.")
             return redirect(BACK)
-    context = {"title": f"Edit {provider}", "form": form, "button": "Save", "back": BACK}
-    return render(request, "console/form.html", context)
+    return _page(request, form, f"Edit {provider}", "Save")
+
+
+@allow(post="admin")
+def test(request: Request) -> HttpResponse:
+    slug = request.POST.get("provider", "")
+    provider = find_upstream(slug)
+    works, text = probe(provider) if provider else (False, "It has been removed.")
+    messages.add_message(request, messages.SUCCESS if works else messages.ERROR, f"Tested {slug[:64]}. {text}")
+    return redirect(BACK)
 
 
 @allow(get="admin", post="admin")
@@ -84,5 +67,14 @@ def remove(request: Request, provider: str) -> HttpResponse:
     return confirmation(request, f"Remove {provider}?", consequence, button="Remove provider", back=BACK)
 
 
+def _page(request: Request, form: NewProviderForm | EditProviderForm, title: str, button: str) -> HttpResponse:
+    form.hide_secrets()
+    first = [form[name] for name in form.first_fields]
+    rest = [field for field in form.visible_fields() if field not in first]
+    context = {"title": title, "button": button, "back": BACK, "form": form, "first": first, "rest": rest}
+    context["opened"] = any(field.errors for field in rest)
+    return render(request, "console/settings/provider_form.html", context)
+
+
 def _version(provider: Provider) -> int:
-    return version_of(provider.protocol, provider.base_url, provider.sealed_key)
+    return version_of(*(getattr(provider, field.name) for field in Provider._meta.fields))

@@ -10,6 +10,7 @@ urlpatterns = [
     path("settings/keys/<int:key_id>/revoke", keys.revoke),
     path("settings/providers", providers.index),
     path("settings/providers/new", providers.create),
+    path("settings/providers/test", providers.test),
     path("settings/providers/<str:provider>/edit", providers.edit),
     path("settings/providers/<str:provider>/remove", providers.remove),
     path("settings/people", people.index),
