@@ -62,6 +62,10 @@ class Meter:
     def has_output(self) -> bool:
         return bool(self.visible_bytes or self.hidden or self.reply.has_output)
 
+    @property
+    def came_whole(self) -> bool:
+        return self.final and not self.events
+
     def close(self) -> None:
         self.unseen_s = time.monotonic() - self._began_at - self._showing_s
 

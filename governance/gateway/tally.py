@@ -26,9 +26,8 @@ class Tally:
         self.bound, self.meter, self.provider = bound, meter, provider
         self.usage = usage = self._reported()
         # A stream's early count has no output yet, and some services never send a later one.
-        self.is_final = bool(
-            usage and meter.final and (usage.output_tokens or usage.stated_usd is not None or not meter.visible_bytes)
-        )
+        is_early = usage and meter.visible_bytes and not (usage.output_tokens or usage.stated_usd or meter.came_whole)
+        self.is_final = usage is not None and meter.final and not is_early
         self.is_unbilled = usage is None and meter.failed and not meter.has_output
 
     @property

@@ -10,6 +10,13 @@ import pytest
 from tests.gateway.conftest import PROVIDER_KEY, body_for, ok
 from tests.support.ledger import unique
 
+ENDPOINTS = {
+    "chat": ("openai", "/v1/chat/completions"),
+    "responses": ("openai", "/v1/responses"),
+    "embeddings": ("openai", "/v1/embeddings"),
+    "messages": ("anthropic", "/v1/messages"),
+    "gemini": ("gemini", "/v1beta/models/model-o:generateContent"),
+}
 ERROR = {"error": {"type": "overloaded_error", "message": "Overloaded"}}
 READ = {"prompt_tokens": 1000, "completion_tokens": 0}
 RESPONSE = {"usage": {"input_tokens": 1000, "output_tokens": 0}}
@@ -41,10 +48,10 @@ def canned_url():
 def path_of(gateway, canned_url):
     @functools.cache
     def path(api, kind="together"):
-        slug, protocol = unique("canned"), "anthropic" if api == "messages" else "openai"
+        slug, (protocol, end) = unique("canned"), ENDPOINTS[api]
         values = {"slug": slug, "protocol": protocol, "kind": kind, "base_url": canned_url, "api_key": PROVIDER_KEY}
         ok(gateway.admin.post("/providers", json=values))
-        return f"/{slug}/v1/{'chat/completions' if api == 'chat' else api}"
+        return f"/{slug}{end}"
 
     return path
 
@@ -167,3 +174,17 @@ def test_input_that_nobody_can_count_is_held_as_a_large_context_where_the_row_ha
 def test_a_stream_that_came_as_one_body_with_no_usage_is_charged_its_hold(answered, agent):
     charge = answered("chat", {"choices": [{"message": {"content": "Unmeasured"}}]}, stream=True)
     assert charge == (float(agent.ended["amount_usd"]), True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cost"),
+    [
+        ({"promptFeedback": {"blockReason": "MODEL_ARMOR"}, "usageMetadata": {"trafficType": "ON_DEMAND"}}, 0),
+        ({"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": {"promptTokenCount": 1000}}, 0.002),
+        ({"candidates": [{"content": {"parts": [{"text": " "}]}}], "usageMetadata": {"promptTokenCount": 1000}}, 0.002),
+    ],
+)
+def test_a_gemini_reply_with_no_output_count_is_charged_what_was_read(path_of, agent, reply, cost):
+    body = {"contents": [{"parts": [{"text": "Hello"}]}], "user": json.dumps(reply)}
+    ok(agent.post(path_of("gemini", "google"), body))
+    assert (float(agent.ended["cost_usd"]), agent.ended["estimated"]) == (cost, None)

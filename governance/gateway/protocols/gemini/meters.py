@@ -55,6 +55,7 @@ class GeminiMeter(Meter):
         for candidate in objects(reply.candidates):
             self._read_candidate(candidate, is_counted="candidatesTokenCount" in usage)
         is_blocked = bool((reply.prompt_feedback or {}).get("blockReason"))
+        self.failed |= is_blocked and "promptTokenCount" not in usage  # Turned away before the model read it.
         self.complete |= is_blocked or len(self.finished_choices) >= self.choices
         if usage:
             self.report(usage)

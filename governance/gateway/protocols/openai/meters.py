@@ -14,7 +14,9 @@ from governance.gateway.protocols.openai.conversation import in_responses
 SHOWN_AS_MADE = ("message", "function_call", "custom_tool_call")
 # Any other item of a response may be a tool that the provider runs.
 NO_FURTHER_PASS = (*SHOWN_AS_MADE, "reasoning", "apply_patch_call", "computer_call", "local_shell_call", "shell_call")
-NOT_OUTPUT = frozenset({"role", "type", "id", "channel", "format", "signature", "annotations", "extra_content"})
+NOT_OUTPUT = frozenset(
+    {"role", "type", "id", "channel", "format", "signature", "annotations", "extra_content", "executed_tools"}
+)
 FREE_WEB_ACTIONS = ("open_page", "find", "find_in_page")
 
 
