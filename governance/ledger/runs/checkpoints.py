@@ -1,9 +1,10 @@
 """A run's partial work. It is written outside batches, so a large one holds up no decision."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
-from django.db import connection
+from django.db import DataError, connection
 
 from governance.ledger import refusals
 from governance.ledger.access.credentials import Bearer
@@ -14,13 +15,20 @@ from governance.ledger.models import Run
 from tenants.errors import Problem, invalid
 
 MAX_BYTES = 1024 * 1024
+OPEN_STATES = ("running", "stopped")
 
-# One statement, so that a decision comes wholly before or after it and a frozen client holds no row lock.
+# One statement, so that a decision comes wholly before or after it and a frozen client holds no row lock. A batch that
+# changes the run waits for that lock while it has the ledger's, so it is taken last, and is not a shared one, which a
+# stream of saves could keep for ever. If the run has moved on, the division by zero takes the save back.
 _SAVE = """
-INSERT INTO ledger_checkpoint (run_id, data, saved_at)
-SELECT id, %(data)s, spendbrake_now() FROM ledger_run
-WHERE id = %(run)s AND state IN ('running', 'stopped') AND generation = %(generation)s FOR SHARE
-ON CONFLICT (run_id) DO UPDATE SET data = excluded.data, saved_at = excluded.saved_at
+WITH saved AS (
+    INSERT INTO ledger_checkpoint (run_id, data, saved_at) VALUES (%(run)s, %(data)s, spendbrake_now())
+    ON CONFLICT (run_id) DO UPDATE SET data = excluded.data, saved_at = excluded.saved_at RETURNING run_id
+)
+SELECT 1 / count(*) FROM (
+    SELECT FROM ledger_run WHERE id = (SELECT run_id FROM saved) AND state = ANY (%(states)s)
+    AND generation = %(generation)s FOR NO KEY UPDATE
+) run
 """
 
 
@@ -43,9 +51,9 @@ def check_size(size: int, roughly: str = "") -> None:
 def save(*, bearer: Bearer, run: RunState, encoded: bytes) -> None:
     """For a run that the bearer may reach. A revoked credential may still save, until there is a decision."""
     generation = bearer.generation if bearer.run_id else run.generation
-    with connection.cursor() as cursor:
-        cursor.execute(_SAVE, {"data": encoded, "run": run.id, "generation": generation})
-        if cursor.rowcount:
+    if run.state in OPEN_STATES and run.generation == generation:
+        with suppress(DataError), connection.cursor() as cursor:
+            cursor.execute(_SAVE, {"data": encoded, "run": run.id, "states": [*OPEN_STATES], "generation": generation})
             return
     run = execute(ReadRun(run_id=run.id)).run
     raise refusals.revoked(run) if bearer.run_id else wrong_state(run, "running or stopped")
