@@ -58,7 +58,7 @@ class Gateway:
                 await body.read(receive, self.services.writer.shares.of(bearer))
                 return await free.pass_through(self.services, incoming, provider, route.to.path)
         except Problem as problem:
-            return await send_error(send, protocol, problem)
+            return await send_error(send, protocol, problem, protocol.hints(problem, headers))
 
     async def _look_up(self, incoming: Incoming, path: str) -> None:
         """Protocols share paths such as /v1/models, so the provider's own protocol decides where this one leads."""

@@ -47,9 +47,13 @@ def unmeterable(what: str, param: str, remedy: str | None = None) -> Problem:
     return Problem("invalid", f"Spendbrake cannot bound or price {what}, so it was not sent. {remedy}", param=param)
 
 
+def is_final(problem: Problem) -> bool:
+    return problem.status == 402 or problem.code == "credential_revoked"
+
+
 def for_reader(problem: Problem) -> Problem:
     """Programs print a refusal's message and nothing else, so it has to say all that their user needs."""
-    if problem.code != "credential_revoked" and problem.status != 402:
+    if not is_final(problem):
         return problem
     facts = problem.extra.get("stop") or problem.extra
     sentences = [f"Spendbrake: {problem.detail}"]

@@ -20,10 +20,6 @@ class Kind(NamedTuple):
     charges_for: tuple[str, ...] = ()  # Paths that are free at other providers.
     tokens_per_s: int = 300  # Above what its models write. Reasoning that a cut stream hid is estimated from it.
 
-    @property
-    def cap_field(self) -> str:
-        return self.cap_fields[0]
-
 
 KINDS = {
     "aws": Kind(NEWER_FIRST),

@@ -175,7 +175,7 @@ VALUES = st.recursive(
 @given(VALUES, st.dictionaries(st.sampled_from(FIELDS), VALUES, max_size=2))
 def test_any_json_is_bounded_or_refused(conversation, fields):
     body = {"model": "m", "max_tokens": 5, "messages": conversation, "input": conversation} | fields
-    for path in METERED:
+    for path in sorted(METERED.keys() - {"/alpha/search"}):  # Its input is free.
         try:
             assert bound_of(path, body).order("p").ask.input_tokens > 0
         except Problem as problem:

@@ -4,6 +4,7 @@ import gzip
 import json
 import zlib
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 import openai
 import pytest
@@ -104,6 +105,35 @@ def test_a_provider_that_rejects_stream_options_is_not_sent_them(agent, seen, pr
     body = {"model": "model-o", "messages": said("Hello"), "max_tokens": 500, "stream": True}
     assert agent.post(f"/{add_provider(agent, provider, 'mistral')}/v1/chat/completions", body).status_code == 200
     assert seen.calls[0]["body"] == body
+
+
+def test_a_compaction_goes_on_unchanged_and_is_charged_its_usage(agent, seen):
+    usage = {"input_tokens": 1000, "output_tokens": 500}
+    body = {"model": "model-o", "input": said("Hello", usage=usage), "tools": [{"type": "web_search"}]}
+    assert ok(agent.post("/openai/v1/responses/compact", body))["object"] == "response.compaction"
+    assert seen.calls[0]["body"] == body
+    hold = agent.ended
+    assert (hold["cost_usd"], hold["estimated"], hold["held_output_tokens"]) == (Decimal("0.006"), None, 10_000)
+
+
+@pytest.mark.parametrize(
+    ("commands", "usd"), [({"search_query": [{"q": "penguins"}]}, "0.01"), ({"open": [{"ref_id": "turn0"}]}, "0")]
+)
+def test_a_search_by_codex_is_charged_the_search_fee(agent, seen, commands, usd):
+    body = {"id": "session", "model": "model-o", "commands": commands, "max_output_tokens": 10_000}
+    assert ok(agent.post("/openai/v1/alpha/search", body))["output"]
+    assert (seen.calls[0]["body"], agent.ended["cost_usd"]) == (body, Decimal(usd))
+
+
+def test_a_search_that_does_not_fit_is_refused_like_any_call(new_agent):
+    reply = new_agent(limit="0.005").post("/openai/v1/alpha/search", {"model": "model-o"})
+    assert refusal(reply)["code"] == "tenant_daily_limit"
+
+
+def test_only_codex_is_told_to_use_up_its_retries_at_once(agent):
+    switch(agent, engaged=True)
+    assert "retry-after" not in agent.post("responses", body_for("responses")).headers
+    assert agent.post("responses", body_for("responses"), originator="codex_exec").headers["retry-after"] == "0"
 
 
 def test_moderation_passes_where_it_is_free(agent, seen, provider):

@@ -125,6 +125,10 @@ class Protocol(ABC):
     def error_headers(self, problem: Problem) -> Mapping[str, str]:
         return problem.headers
 
+    def hints(self, problem: Problem, headers: Headers) -> list[tuple[bytes, bytes]]:
+        """More headers for an error, that only the client which sent `headers` needs."""
+        return []
+
     @abstractmethod
     def error_event(self, problem: Problem, meter: Meter) -> bytes:
         """What makes the official client raise in the middle of a stream."""

@@ -1,17 +1,26 @@
 """OpenAI's protocol, which most other providers speak too."""
 
 from governance.gateway.document import encode
+from governance.gateway.errors import is_final
 from governance.gateway.meters import Meter
-from governance.gateway.protocols.base import Account, Endpoint, Free, Outgoing, Probe, Protocol
+from governance.gateway.protocols.base import Account, Endpoint, Free, Headers, Outgoing, Probe, Protocol
 from governance.gateway.protocols.common.errors import error_object
 from governance.gateway.protocols.common.paths import MODELS, after_v1
 from governance.gateway.protocols.openai import azure
 from governance.gateway.protocols.openai.chat import Chat
+from governance.gateway.protocols.openai.compaction import Compaction
 from governance.gateway.protocols.openai.embeddings import Embeddings
 from governance.gateway.protocols.openai.responses import Responses
+from governance.gateway.protocols.openai.search import Search
 from tenants.errors import Problem
 
-METERED: dict[str, Endpoint] = {"/chat/completions": Chat(), "/responses": Responses(), "/embeddings": Embeddings()}
+METERED: dict[str, Endpoint] = {
+    "/chat/completions": Chat(),
+    "/responses": Responses(),
+    "/embeddings": Embeddings(),
+    "/responses/compact": Compaction(),
+    "/alpha/search": Search(),
+}
 FREE = ("/responses/input_tokens", "/moderations")
 
 
@@ -55,6 +64,10 @@ class OpenAI(Protocol):
 
     def error_body(self, problem: Problem) -> bytes:
         return encode({"error": error_object(problem)})
+
+    def hints(self, problem: Problem, headers: Headers) -> list[tuple[bytes, bytes]]:
+        """Codex tries a 402 five more times, whatever it is told, and shows the reason only after the last."""
+        return [(b"retry-after", b"0")] if is_final(problem) and b"originator" in headers else []
 
     def error_event(self, problem: Problem, meter: Meter) -> bytes:
         """The official clients raise on `error`. Vercel's checks for the two fields that every Responses event has."""

@@ -17,7 +17,8 @@ class Search(Endpoint):
     def bound(self, request: Object, recall: Recall) -> Bound:
         bound = fields.begin(request)
         commands = {name for name, given in inner(request, "commands").items() if given}
-        bound.output_cap, bound.searches = 0, 0 if commands and commands <= WITHOUT_FEE else 1
+        bound.output_cap = 0
+        bound.turns = bound.searches = 0 if commands and commands <= WITHOUT_FEE else 1
         return bound
 
     def path(self, model: str) -> str:
