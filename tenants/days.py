@@ -18,7 +18,6 @@ class Daily(Protocol):
     timezone: str
     pinned_date: date | None
     pinned_until: datetime | None
-    daily_limit_usd: Decimal | None
     extra_usd: Decimal
     extra_date: date | None
 
@@ -40,12 +39,15 @@ def pinned_day(open_day: Day, new_zone: str) -> Day:
     return Day(open_day.date, max(open_day.resets_at, _whole_day(open_day.date, new_zone).resets_at))
 
 
+def end_of(last: date, scope: Daily, today: Day) -> datetime:
+    """When a period that includes today, and ends with the date `last`, is over."""
+    return max(today.resets_at, _whole_day(last, scope.timezone).resets_at)
+
+
 def extra_on(scope: Daily, day: date) -> Decimal:
     return scope.extra_usd if scope.extra_date == day else Decimal(0)
 
 
-def limit_on(scope: Daily, day: date) -> Decimal | None:
-    """The daily limit with that day's extra. None is no limit."""
-    if scope.daily_limit_usd is None:
-        return None
-    return scope.daily_limit_usd + extra_on(scope, day)
+def with_extra(scope: Daily, daily_limit_usd: Decimal | None, day: date) -> Decimal | None:
+    """None is no limit."""
+    return None if daily_limit_usd is None else daily_limit_usd + extra_on(scope, day)

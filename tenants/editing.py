@@ -32,6 +32,14 @@ def assign(row: models.Model, values: Mapping[str, Any], editable: Collection[st
         raise invalid({name: " ".join(texts) for name, texts in error.message_dict.items()}) from None
 
 
+def assign_as(name: str, row: models.Model, field: str, value: Any) -> None:
+    """`assign` one field, which whoever sent the value knows by another name."""
+    try:
+        assign(row, {field: value}, (field,))
+    except Problem as problem:
+        raise invalid({name: problem.extra["errors"][field]}) from None
+
+
 def check_version(current: int, expected: int | None) -> None:
     if expected is not None and expected != current:
         raise Problem("conflict", "Someone else changed this after you opened it. Review it, then save again.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db import connection, transaction
 
-from tenants import clock
+from tenants import clock, crowding, daily_limits
 from tenants.errors import Problem, invalid
 from tenants.lock import ledger_lock
 from tenants.models import AuditEntry, Tenant
@@ -14,12 +14,16 @@ from tenants.services import Planned, Values, plan_tenants
 
 MAX_ROWS = 25_000  # Agents wait while the rows go in.
 QUARTER_HOUR_S = 900
-COLUMNS = [field.name for field in Tenant._meta.fields]
+COLUMNS = [field.attname for field in Tenant._meta.fields]
+GIVEN = [*COLUMNS, "daily_limit_usd"]
 UPDATE = f"""
 UPDATE tenants_tenant t SET {", ".join(f"{name} = i.{name}" for name in COLUMNS if name != "slug")}
 FROM imported i WHERE i.slug = t.slug AND i.version = t.version + 1
 """
-INSERT = "INSERT INTO tenants_tenant SELECT * FROM imported WHERE version = 1 ON CONFLICT DO NOTHING"
+INSERT = f"""
+INSERT INTO tenants_tenant ({", ".join(COLUMNS)}) SELECT {", ".join(COLUMNS)} FROM imported WHERE version = 1
+ON CONFLICT DO NOTHING
+"""
 
 
 class Proposal(NamedTuple):
@@ -48,14 +52,14 @@ def carry_out(plan: Proposal) -> None:
             raise row
         if row[1]:
             changes.append((row[0], row[1]))
-    rezoned = any(entry.before and "timezone" in entry.before for _, entry in changes)
+    rezoned = any(entry.before and entry.before.keys() & {"timezone", "billing_day"} for _, entry in changes)
     with transaction.atomic(), connection.cursor() as cursor:
         # All that is slow comes before the lock.
         AuditEntry.objects.bulk_create([entry for _, entry in changes], batch_size=2000)
-        cursor.execute("CREATE TEMPORARY TABLE imported (LIKE tenants_tenant)")
-        with cursor.copy(f"COPY imported ({', '.join(COLUMNS)}) FROM STDIN") as copy:
+        cursor.execute("CREATE TEMPORARY TABLE imported (LIKE tenants_tenant, daily_limit_usd numeric)")
+        with cursor.copy(f"COPY imported ({', '.join(GIVEN)}) FROM STDIN") as copy:
             for tenant, _ in changes:
-                copy.write_row([getattr(tenant, name) for name in COLUMNS])
+                copy.write_row([getattr(tenant, name) for name in GIVEN])
         cursor.execute("ANALYZE imported")
         with ledger_lock() as now:
             saved = 0
@@ -64,6 +68,9 @@ def carry_out(plan: Proposal) -> None:
                 saved += cursor.rowcount
             if saved != len(changes):
                 raise Problem("conflict", "Someone changed one of these tenants meanwhile, so nothing was imported.")
+            for statement in daily_limits.saving("imported"):
+                cursor.execute(statement)
+            crowding.check()
             # A change of zone pins the day that was open in the plan. Days end only on a quarter hour.
             if rezoned and now.timestamp() // QUARTER_HOUR_S != plan.made_at.timestamp() // QUARTER_HOUR_S:
                 raise Problem("conflict", "A billing day may have just ended, so nothing was imported. Try again.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from datetime import datetime
 
 from tenants import audit
 from tenants.editing import assign
@@ -9,7 +10,7 @@ from tenants.errors import Problem, invalid, unknown
 from tenants.lock import ledger_lock
 from tenants.models import ApiKey, Tenant
 
-AUDITED = ("name", "role", "tenant_id", "feature")
+AUDITED = ("name", "role", "tenant_id", "feature", "user", "expires_at")
 
 
 def digest(key: str) -> str:
@@ -21,20 +22,34 @@ def actor_name(key_id: int, name: str) -> str:
     return f"key {key_id} ({name})" if name else f"key {key_id}"
 
 
-def issue(*, actor: str, role: str, name: str, tenant: str | None, feature: str | None) -> tuple[ApiKey, str]:
+def issue(
+    *,
+    actor: str,
+    role: str,
+    name: str,
+    tenant: str | None,
+    feature: str | None,
+    user: str | None,
+    expires_at: datetime | None,
+) -> tuple[ApiKey, str]:
     """Call `governance.ledger.features.create_key`, which also knows the features."""
-    row = ApiKey(tenant_id=tenant)
-    assign(row, {"role": role, "name": name, "feature": feature}, ("role", "name", "feature"))
+    row = ApiKey(tenant_id=tenant, expires_at=expires_at)
+    values = {"role": role, "name": name, "feature": feature, "user": user}
+    assign(row, values, values)
     if role == ApiKey.Role.ADMIN and tenant:
         raise invalid({"tenant": "An admin key covers every tenant. Use a service key for one tenant."})
     if role == ApiKey.Role.AGENT and not tenant:
         raise invalid({"tenant": "An agent key needs a tenant."})
     if role != ApiKey.Role.AGENT and feature:
         raise invalid({"feature": "Only an agent key is bound to a feature."})
+    if role != ApiKey.Role.AGENT and user:
+        raise invalid({"user": "Only an agent key is bound to a user. A service key names one in each request."})
     key = f"sb_{role}_{secrets.token_hex(24)}"
     with ledger_lock() as now:
         if tenant and not Tenant.objects.filter(slug=tenant).exists():
             raise unknown("tenant", tenant)
+        if expires_at and expires_at <= now:
+            raise invalid({"expires_at": "This time has already passed."})
         row.digest, row.hint, row.created_at = digest(key), key[:-44], now
         row.save()
         audit.record(actor=actor, action="key.create", after=audit.snapshot(row, AUDITED), **_about(row))

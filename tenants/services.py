@@ -1,32 +1,35 @@
 """Changes to tenants and to the global ceiling."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from tenants import audit, days
-from tenants.editing import assign, check_version, differences
+from django.db import connection
+
+from tenants import audit, crowding, daily_limits, days, months
+from tenants.editing import assign, assign_as, check_version, differences
 from tenants.errors import Problem, invalid
 from tenants.lock import ledger_lock
-from tenants.models import GLOBAL, AuditEntry, Ceiling, Scope, Tenant
+from tenants.models import GLOBAL, AuditEntry, Budget, Ceiling, Plan, Scope, Tenant
 
 SCOPE_FIELDS = ("timezone", "daily_limit_usd", "alert_percents")
-TENANT_FIELDS = ("name", *SCOPE_FIELDS, "runs_per_user_per_minute")
+TENANT_FIELDS = ("name", *SCOPE_FIELDS, "runs_per_user_per_minute", "plan", "billing_day", "allowed_models")
 CEILING_FIELDS = (*SCOPE_FIELDS, "new_tenant_limit_usd")
 EXTRA = "extra_today_usd"
+LIMIT = "daily_limit_usd"
 
 Values = Mapping[str, Any]
 
 
 def create_tenant(*, actor: str, slug: str, values: Values) -> Tenant:
     with ledger_lock() as now:
-        tenant, entry = _new_tenant(actor, slug, values, now)
+        tenant, entry = _new_tenant(actor, slug, values, now, _plan_slugs())
         if Tenant.objects.filter(slug=slug).exists():
             taken = f"A tenant named {slug!r} already exists."
             raise Problem("conflict", taken, errors={"slug": taken})
         tenant.save(force_insert=True)
-        entry.save()
+        _finish(tenant, entry, now)
     return tenant
 
 
@@ -35,9 +38,9 @@ def update_scope(*, actor: str, slug: str, values: Values, reason: str = "", ver
     with ledger_lock() as now:
         scope = get_scope(slug)
         check_version(scope.version, version)
-        if entry := _edit(actor, scope, values, now, reason):
+        if entry := _edit(actor, scope, values, now, reason, _plan_slugs()):
             scope.save()
-            entry.save()
+            _finish(scope, entry, now)
     return scope
 
 
@@ -54,13 +57,14 @@ def add_for_today(*, actor: str, slug: str, usd: Decimal, reason: str = "") -> S
 def plan_tenants(*, actor: str, rows: Sequence[tuple[str, Values]], now: datetime) -> list["Planned | Problem"]:
     """What creating or updating each (slug, values) would do, with nothing saved."""
     existing = Tenant.objects.in_bulk([slug for slug, _ in rows if "\0" not in slug])
+    known = _plan_slugs()
     plans: list[Planned | Problem] = []
     for slug, values in rows:
         try:
             if tenant := existing.get(slug):
-                plans.append((tenant, _edit(actor, tenant, values, now, "")))
+                plans.append((tenant, _edit(actor, tenant, values, now, "", known)))
             else:
-                plans.append(_new_tenant(actor, slug, values, now))
+                plans.append(_new_tenant(actor, slug, values, now, known))
         except Problem as problem:
             plans.append(problem)
     return plans
@@ -76,18 +80,36 @@ def get_scope(slug: str) -> Scope:
     return scope
 
 
-def _new_tenant(actor: str, slug: str, values: Values, now: datetime) -> tuple[Tenant, AuditEntry]:
-    if "daily_limit_usd" not in values:
-        raise invalid({"daily_limit_usd": "This field is required. Null means no limit."})
+def _plan_slugs() -> set[str]:
+    return set(Plan.objects.values_list("slug", flat=True))
+
+
+def _finish(scope: Scope, entry: AuditEntry, now: datetime) -> None:
+    """The rest of a change, once the row itself has been saved."""
+    if entry.after and entry.after.keys() & {LIMIT, "plan"}:
+        daily_limits.save(scope, now)
+        crowding.check(None if scope.slug == GLOBAL else scope.slug)
+    entry.save()
+
+
+def _new_tenant(
+    actor: str, slug: str, values: Values, now: datetime, plans: Collection[str]
+) -> tuple[Tenant, AuditEntry]:
+    if LIMIT not in values and not values.get("plan"):
+        raise invalid({LIMIT: "This field is required without a plan. Null means no limit."})
     tenant = Tenant(created_at=now)
-    assign(tenant, {"slug": slug, "timezone": values.get("timezone", tenant.timezone)}, ("slug", "timezone"))
-    _apply(tenant, values, now)
+    tenant.daily_limit_usd = None
+    calendar = {name: values.get(name, getattr(tenant, name)) for name in ("timezone", "billing_day")}
+    assign(tenant, {"slug": slug, **calendar}, ("slug", *calendar))
+    _apply(tenant, values, now, plans)
     return tenant, audit.entry(at=now, actor=actor, action="tenant.create", target=slug, after=_shown(tenant, now))
 
 
-def _edit(actor: str, scope: Scope, values: Values, now: datetime, reason: str) -> AuditEntry | None:
+def _edit(
+    actor: str, scope: Scope, values: Values, now: datetime, reason: str, plans: Collection[str]
+) -> AuditEntry | None:
     shown = _shown(scope, now)
-    _apply(scope, values, now)
+    _apply(scope, values, now, plans)
     before, after = differences(shown, _shown(scope, now))
     if not after:
         return None
@@ -96,18 +118,39 @@ def _edit(actor: str, scope: Scope, values: Values, now: datetime, reason: str) 
     return audit.entry(at=now, actor=actor, action=action, target=target, reason=reason, before=before, after=after)
 
 
-def _apply(scope: Scope, values: Values, now: datetime) -> None:
-    open_day, zone = days.billing_day(scope, now), scope.timezone
-    assign(scope, {name: value for name, value in values.items() if name != EXTRA}, _fields(scope))
+def _apply(scope: Scope, values: Values, now: datetime, plans: Collection[str]) -> None:
+    open_day, zone, billing_day = days.billing_day(scope, now), scope.timezone, scope.billing_day
+    open_month, columns = months.pin(scope, open_day.date), dict(values)
+    if isinstance(scope, Tenant) and "plan" in columns:
+        if (plan := columns.pop("plan")) is not None and plan not in plans:
+            raise invalid({"plan": f"There is no plan named {plan!r}."})
+        scope.plan_id = plan
+    if LIMIT in columns:
+        _set_daily_limit(scope, columns.pop(LIMIT))
+    if EXTRA in columns:
+        assign_as(EXTRA, scope, "extra_usd", columns.pop(EXTRA))
+        scope.extra_date = open_day.date
+    assign(scope, columns, _fields(scope))
     scope.alert_percents = sorted(set(scope.alert_percents))
     if scope.timezone != zone:
         scope.pinned_date, scope.pinned_until = days.pinned_day(open_day, scope.timezone)
-    if EXTRA in values:
-        try:
-            assign(scope, {"extra_usd": values[EXTRA]}, ("extra_usd",))
-        except Problem as problem:
-            raise invalid({EXTRA: problem.extra["errors"]["extra_usd"]}) from None
-        scope.extra_date = open_day.date
+    if scope.billing_day != billing_day and _has_reserved(scope):
+        scope.pinned_month_first, scope.pinned_month_through = open_month
+
+
+def _set_daily_limit(scope: Scope, usd: Any) -> None:
+    if usd is not None:
+        assign_as(LIMIT, budget := Budget(), "limit_usd", usd)
+        usd = budget.limit_usd
+    if usd == 0 != scope.daily_limit_usd:  # Whoever sets it to nothing means today too.
+        scope.extra_usd = usd
+    scope.daily_limit_usd = usd
+
+
+def _has_reserved(scope: Scope) -> bool:
+    with connection.cursor() as cursor:  # The ledger's models cannot be imported from here.
+        cursor.execute("SELECT FROM ledger_daytotal WHERE scope = %s LIMIT 1", [scope.slug])
+        return bool(cursor.rowcount)
 
 
 def _fields(scope: Scope) -> tuple[str, ...]:
@@ -115,4 +158,5 @@ def _fields(scope: Scope) -> tuple[str, ...]:
 
 
 def _shown(scope: Scope, now: datetime) -> dict[str, Any]:
-    return {**audit.snapshot(scope, _fields(scope)), EXTRA: days.extra_on(scope, days.billing_day(scope, now).date)}
+    shown = {name: getattr(scope, "plan_id" if name == "plan" else name) for name in _fields(scope)}
+    return shown | {EXTRA: days.extra_on(scope, days.billing_day(scope, now).date)}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from django.db import connection
 
+from governance.alerts.wording import is_about_a_daily_limit
 from governance.ledger.models import Alert
 from governance.ledger.reads import reports
 from tenants.models import GLOBAL, Ceiling, Tenant
@@ -42,7 +43,7 @@ class Forecast(NamedTuple):
 
 def forecasts(alerts: Iterable[Alert], now: datetime) -> dict[int, Forecast]:
     """By id, for the thresholds among them, in a few statements however many they are."""
-    thresholds = [alert for alert in alerts if alert.kind == Alert.Kind.THRESHOLD]
+    thresholds = [alert for alert in alerts if alert.kind == Alert.Kind.THRESHOLD and is_about_a_daily_limit(alert)]
     if not thresholds:
         return {}
     scopes = {alert: alert.tenant or Ceiling.objects.get() for alert in thresholds}

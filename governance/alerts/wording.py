@@ -36,6 +36,10 @@ def one_line(text: str) -> str:
     return " ".join((text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)).split())
 
 
+def is_about_a_daily_limit(alert: Alert) -> bool:
+    return bool(alert.data.get("budget", {}).get("name", "daily limit") == "daily limit")
+
+
 def tenant_name(alert: Alert) -> str:
     tenant = alert.tenant
     if tenant is None:
@@ -46,6 +50,16 @@ def tenant_name(alert: Alert) -> str:
 def _summary(alert: Alert) -> tuple[str, str, str]:
     data, who = alert.data, tenant_name(alert)
     match alert.kind:
+        case Alert.Kind.THRESHOLD if not is_about_a_daily_limit(alert):
+            whose = (
+                f"User {data['user']} of {who}"
+                if data["user"]
+                else f"Key {data['key']} of {who}"
+                if data["key"]
+                else who
+            )
+            headline = f"{whose or 'Total spend'} {_reached(alert, 'the ' + data['budget']['name'])}"
+            return headline, f"/tenants/{alert.tenant_id}" if who else "/settings", "See its budgets"
         case Alert.Kind.THRESHOLD if who:
             headline = f"{who} {_reached(alert, 'its daily limit')}"
             return headline, f"/tenants/{alert.tenant_id}", "Raise its limit or kill it"
@@ -72,5 +86,8 @@ def _summary(alert: Alert) -> tuple[str, str, str]:
 
 def _reached(alert: Alert, limit: str) -> str:
     data = alert.data
+    if requested := data.get("requested_usd"):
+        used = f"{dollars(Decimal(data['spent_usd']))} of {dollars(Decimal(data['limit_usd']))} is spent"
+        return f"had a call of up to {dollars(Decimal(requested))} refused by {limit}: {used}"
     reached = limit if data["percent"] == 100 else f"{data['percent']}% of {limit}"
     return f"reached {reached}: {dollars(Decimal(data['spent_usd']))} of {dollars(Decimal(data['limit_usd']))}"

@@ -12,7 +12,9 @@ from governance.ledger.access.credentials import Bearer, read_authorization
 from governance.ledger.engine.batch import execute
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
+View = TypeVar("View", bound=type)
 ADMIN_ONLY = ("admin",)
+READERS = ("admin", "reader")
 
 
 def open_to(*roles: str) -> Callable[[Handler], Handler]:
@@ -21,6 +23,12 @@ def open_to(*roles: str) -> Callable[[Handler], Handler]:
         return handler
 
     return mark
+
+
+def readable(view: View) -> View:
+    """Opens the view's GET to reader keys too. The view must keep a key for one tenant to that tenant."""
+    view.get_roles = READERS  # type: ignore[attr-defined]
+    return view
 
 
 class BearerAuthentication(BaseAuthentication):
@@ -32,7 +40,8 @@ class BearerAuthentication(BaseAuthentication):
 class HasRole(BasePermission):
     def has_permission(self, request: Request, view: object) -> bool:
         handler = getattr(view, (request.method or "").lower(), None)
-        require_role(caller(request), getattr(handler, "roles", ADMIN_ONLY) if handler else tuple(NAMES))
+        usual = getattr(view, "get_roles", ADMIN_ONLY) if request.method == "GET" else ADMIN_ONLY
+        require_role(caller(request), getattr(handler, "roles", usual) if handler else tuple(NAMES))
         return True
 
 

@@ -26,6 +26,12 @@ IDEMPOTENCY_KEY = OpenApiParameter(
 )
 
 
+def checked_idempotency_key(key: str | None) -> str | None:
+    if key is not None and not 0 < len(key) <= MAX_IDEMPOTENCY_KEY:
+        raise invalid({"Idempotency-Key": f"Use 1 to {MAX_IDEMPOTENCY_KEY} characters."})
+    return key
+
+
 class AgentRequest(Struct):
     bearer: Bearer
     path: dict[str, str]
@@ -35,9 +41,7 @@ class AgentRequest(Struct):
     @property
     def idempotency_key(self) -> str | None:
         key = self.headers.get(b"idempotency-key")
-        if key is not None and not 0 < len(key) <= MAX_IDEMPOTENCY_KEY:
-            raise invalid({"Idempotency-Key": f"Use 1 to {MAX_IDEMPOTENCY_KEY} characters."})
-        return key.decode("latin-1") if key else None
+        return None if key is None else checked_idempotency_key(key.decode("latin-1"))
 
     def request_digest(self, *what: object) -> str | None:
         """To tell a repeat of a request from another one with the same Idempotency-Key."""

@@ -12,20 +12,22 @@ from rest_framework import serializers
 from rest_framework.fields import empty
 
 from tenants import fields as model_fields
-from tenants.money import MAX_USD, plain, rounded
+from tenants.models import MAX_ALLOWED_MODELS
+from tenants.money import MAX_USD, ZERO, plain, rounded
 
 MONEY_OUT = {"type": "string", "pattern": r"^-?[0-9]+\.[0-9]+$", "examples": ["0.012"]}
-MONEY_IN = {
-    "oneOf": [
-        {"type": "string", "pattern": r"^[0-9]{1,9}(\.[0-9]{1,12})?$"},
-        {"type": "number", "minimum": 0, "maximum": int(MAX_USD)},
-    ],
-    "examples": ["0.50"],
-}
+
+
+def money_in(*, signed: bool) -> dict[str, Any]:
+    text = {"type": "string", "pattern": rf"^{'-?' * signed}[0-9]{{1,9}}(\.[0-9]{{1,12}})?$"}
+    number = {"type": "number", "minimum": -int(MAX_USD) * signed, "maximum": int(MAX_USD)}
+    return {"oneOf": [text, number], "examples": ["0.50"]}
 
 
 class Money(serializers.Field[Decimal, Any, str, Any]):
     """Dollars, as a string or a number. Digits past the twelfth place, such as a float's noise, are rounded."""
+
+    least = ZERO
 
     def __init__(self, **options: Any) -> None:
         for unused in ("max_digits", "decimal_places", "min_value", "max_value", "validators", "model_field"):
@@ -39,12 +41,16 @@ class Money(serializers.Field[Decimal, Any, str, Any]):
             amount = None
         if amount is None or not amount.is_finite():
             raise serializers.ValidationError('Must be an amount in dollars, such as "0.25".')
-        if not 0 <= amount <= MAX_USD:
-            raise serializers.ValidationError(f"Must be from 0 to {MAX_USD}.")
-        return rounded(amount)
+        if not self.least <= amount <= MAX_USD:
+            raise serializers.ValidationError(f"Must be from {self.least} to {MAX_USD}.")
+        return rounded(amount) if amount >= 0 else -rounded(-amount)
 
     def to_representation(self, value: Decimal) -> str:
         return plain(Decimal(value))
+
+
+class SignedMoney(Money):
+    least = -MAX_USD
 
 
 class Number(serializers.FloatField):
@@ -62,6 +68,11 @@ class Flag(serializers.BooleanField):
 @extend_schema_field({"type": "string", "format": "date-time"})
 class Time(serializers.ReadOnlyField):
     """Left for the renderer, which writes RFC 3339."""
+
+
+@extend_schema_field({"type": ["string", "null"], "format": "date-time"})
+class TimeOrNever(Time):
+    pass
 
 
 @extend_schema_field({})
@@ -93,12 +104,27 @@ def name(**options: Any) -> serializers.CharField:
     return serializers.CharField(**{"max_length": 200, "required": False, "allow_null": True, **options})
 
 
+def model_names(help_text: str) -> serializers.ListField:
+    options: dict[str, Any] = {"required": False, "allow_null": True, "help_text": help_text}
+    return serializers.ListField(child=serializers.CharField(max_length=200), max_length=MAX_ALLOWED_MODELS, **options)
+
+
+def row_id(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=1, max_value=2**53, required=False, **options)
+
+
 def note(**options: Any) -> serializers.CharField:
     return serializers.CharField(max_length=1000, required=False, allow_blank=True, **options)
 
 
 class Strict(serializers.Serializer[Any]):
     """Looks only at the fields that were sent, which also makes it several times faster than DRF's own loop."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        hooks = [name for name in dir(cls) if name.startswith("validate_") and not hasattr(Strict, name)]
+        if hooks or getattr(getattr(cls, "Meta", None), "validators", None):
+            raise TypeError(f"{cls.__name__} would never run {hooks or 'Meta.validators'}. Check that in `validate`.")
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, Mapping):

@@ -1,3 +1,5 @@
+from datetime import UTC
+
 import django_filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -13,10 +15,12 @@ from tenants.models import ApiKey
 
 class KeySerializer(fields.StrictModel):
     tenant = fields.name(source="tenant_id")
+    user = fields.name(help_text="For an agent key: the user that its spend counts for.")
+    expires_at = serializers.DateTimeField(required=False, allow_null=True, default_timezone=UTC)
 
     class Meta:
         model = ApiKey
-        fields = ("id", "role", "tenant", "feature", "name", "hint", "created_at", "revoked_at")
+        fields = ("id", "role", "tenant", "feature", "user", "name", "hint", "created_at", "expires_at", "revoked_at")
         read_only_fields = ("hint", "created_at", "revoked_at")
 
 

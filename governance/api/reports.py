@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from governance.api import fields
+from governance.api import access, fields
 from governance.ledger.reads import reports
 from governance.ledger.reads.filters import AuditFilter
 from tenants.errors import invalid, unknown
@@ -45,6 +45,8 @@ class PeriodQuerySerializer(fields.Strict):
             raise invalid({"group_by": f"Choose from {', '.join(cls.groups)}."})
         if first and last and first > last:
             raise invalid({"from": "This is after `to`."})
+        if own := access.caller(request).tenant:
+            access.caller(request).require_tenant(values.setdefault("tenant", own))
         if (tenant := values.get("tenant")) and not Tenant.objects.filter(slug=tenant).exists():
             raise unknown("tenant", tenant)
         return group_by, values | {"first": first, "last": last}
@@ -53,6 +55,9 @@ class PeriodQuerySerializer(fields.Strict):
 class UsageQuerySerializer(PeriodQuerySerializer):
     groups = reports.GROUPS
 
+    plan = fields.name(help_text="The plan that the tenant was on at the time of the call.")
+    user = fields.name()
+    key = fields.row_id(help_text="A key's id.")
     model = fields.name()
     provider = fields.name()
     format = serializers.ChoiceField(["json", "csv"], required=False, help_text="Or send `Accept: text/csv`.")
@@ -60,7 +65,11 @@ class UsageQuerySerializer(PeriodQuerySerializer):
 
 class UsageSerializer(fields.Strict):
     day = serializers.DateField(required=False)
+    month = fields.name(help_text="The calendar month of the billing day, such as 2026-06.")
     tenant = fields.name()
+    plan = fields.name()
+    user = fields.name()
+    key = fields.row_id(allow_null=True)
     feature = fields.name()
     model = fields.name(max_length=None)
     provider = fields.name()
@@ -70,6 +79,7 @@ class UsageSerializer(fields.Strict):
     output_tokens = serializers.IntegerField()
     spent_usd = fields.Money()
     estimated_usd = fields.Money(help_text="The part of `spent_usd` that is an estimate.")
+    cached_tokens = serializers.IntegerField(help_text="The part of `input_tokens` that was read from a cache.")
 
 
 USAGE_LIST = inline_serializer(
@@ -77,6 +87,7 @@ USAGE_LIST = inline_serializer(
 )
 
 
+@access.readable
 class UsageView(APIView):
     @extend_schema(
         summary="Spend for any period and grouping",

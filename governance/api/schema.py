@@ -22,6 +22,7 @@ PROBLEM = {
         "used": {"type": ["string", "number"]},
         "requested": {"type": ["string", "number"]},
         "resets_at": {"type": "string", "format": "date-time"},
+        "budget": {"description": "With a 402, the budget's `id`, `per` and `period`. With `budget_held`, its code."},
         "stop_reason": {"type": ["string", "null"]},
         "errors": {"type": "object", "additionalProperties": {"type": "string"}},
     },
@@ -53,9 +54,10 @@ class Schema(AutoSchema):
 
 class MoneySchema(OpenApiSerializerFieldExtension):  # type: ignore[no-untyped-call]
     target_class = fields.Money
+    match_subclasses = True
 
     def map_serializer_field(self, auto_schema: AutoSchema, direction: Direction) -> dict[str, Any]:
-        return dict(fields.MONEY_IN if direction == "request" else fields.MONEY_OUT)
+        return fields.money_in(signed=self.target.least < 0) if direction == "request" else dict(fields.MONEY_OUT)
 
 
 class BearerSchema(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

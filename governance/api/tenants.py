@@ -23,17 +23,23 @@ class TodaySerializer(fields.Strict):
     date = serializers.DateField()
     spent_usd = fields.Money()
     held_usd = fields.Money()
-    limit_usd = fields.Money(allow_null=True, help_text="The daily limit with today's extra.")
+    limit_usd = fields.Money(allow_null=True, help_text="The daily limit in force, with today's extra.")
     resets_at = fields.Time()
 
 
 class ScopeSerializer(fields.StrictModel):
+    daily_limit_usd = fields.Money(
+        required=False,
+        allow_null=True,
+        help_text="0 refuses all that costs. Null is no limit, or the plan's. A new tenant with no plan must have it.",
+    )
     extra_today_usd = fields.Money(source="today.extra_usd", required=False, help_text="Lapses at the day's end.")
     today = TodaySerializer(read_only=True)
 
 
 class TenantSerializer(ScopeSerializer):
-    daily_limit_usd = fields.Money(allow_null=True, help_text="Null is no limit; 0 refuses all that costs.")
+    plan = fields.name(source="plan_id")
+    allowed_models = fields.model_names("Null leaves the plan's list in force, or with none allows all.")
 
     class Meta:
         model = Tenant
@@ -53,19 +59,30 @@ def shown(serializer: type[ScopeSerializer], scopes: Sequence[Scope]) -> list[di
     return [fields.show(serializer, scope) for scope in scopes]
 
 
+def _reached(request: Request, slug: str) -> Scope:
+    access.caller(request).require_tenant(slug)
+    return services.get_scope(slug)
+
+
 class TenantFilter(django_filters.FilterSet):
     search = django_filters.CharFilter(method="containing")
     timezone = django_filters.CharFilter()
+    plan = django_filters.CharFilter("plan_id")
 
     def containing(self, tenants: QuerySet[Tenant], _name: str, text: str) -> QuerySet[Tenant]:
         return tenants.filter(Q(slug__icontains=text) | Q(name__icontains=text))
 
 
+@access.readable
 class TenantsView(ListAPIView[Tenant]):
     queryset = Tenant.objects.all()
     serializer_class = TenantSerializer
     filterset_class = TenantFilter
     age = "created_at"
+
+    def get_queryset(self) -> QuerySet[Tenant]:
+        own = access.caller(self.request).tenant
+        return Tenant.objects.filter(slug=own) if own else Tenant.objects.all()
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset()))
@@ -78,11 +95,12 @@ class TenantsView(ListAPIView[Tenant]):
         return Response(shown(TenantSerializer, [tenant])[0], 201)
 
 
+@access.readable
 class TenantView(APIView):
     serializer_class: type[ScopeSerializer] = TenantSerializer
 
     def get(self, request: Request, slug: str = GLOBAL) -> Response:
-        return Response(shown(self.serializer_class, [services.get_scope(slug)])[0])
+        return Response(shown(self.serializer_class, [_reached(request, slug)])[0])
 
     def patch(self, request: Request, slug: str = GLOBAL) -> Response:
         values = fields.read_changes(self.serializer_class, request.data, slug=slug)
@@ -100,10 +118,11 @@ class DaySerializer(fields.StrictModel):
         fields = ("date", "spent_usd", "held_usd")
 
 
+@access.readable
 class DaysView(ListAPIView[DayTotal]):
     queryset = DayTotal.objects.none()
     serializer_class = DaySerializer
     unique_key = "date"
 
     def get_queryset(self) -> QuerySet[DayTotal]:
-        return DayTotal.objects.filter(scope=services.get_scope(self.kwargs.get("slug", GLOBAL)).slug)
+        return DayTotal.objects.filter(scope=_reached(self.request, self.kwargs.get("slug", GLOBAL)).slug)

@@ -6,6 +6,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 
 from governance.api import (
     alerts,
+    budgets,
     channels,
     decisions,
     features,
@@ -13,6 +14,7 @@ from governance.api import (
     keys,
     metrics,
     ofrep,
+    plans,
     prices,
     problems,
     providers,
@@ -63,6 +65,12 @@ urlpatterns: list[URLPattern] = [
     path("api/v1/tenants", tenants.TenantsView.as_view()),
     path("api/v1/tenants/<name:slug>", tenants.TenantView.as_view()),
     path("api/v1/tenants/<name:slug>/days", tenants.DaysView.as_view()),
+    path("api/v1/tenants/<name:slug>/budgets", budgets.StandingView.as_view()),
+    path("api/v1/tenants/<name:slug>/credits", budgets.CreditsView.as_view()),
+    path("api/v1/plans", plans.PlansView.as_view()),
+    path("api/v1/plans/<name:slug>", plans.PlanView.as_view()),
+    path("api/v1/budgets", budgets.BudgetsView.as_view()),
+    path("api/v1/budgets/<int:id>", budgets.BudgetView.as_view()),
     path("api/v1/global", tenants.CeilingView.as_view()),
     path("api/v1/global/days", tenants.DaysView.as_view()),
     path("api/v1/features", features.FeaturesView.as_view()),

@@ -14,7 +14,7 @@ from governance.ledger.features import set_limits
 from governance.ledger.integrity import hold_sums
 from governance.ledger.models import Feature
 from governance.pricing.models import ToolPrice
-from tenants import clock, people
+from tenants import clock, daily_limits, people
 
 DAYS = 31
 AFTERNOON = 15
@@ -37,7 +37,8 @@ def load(size: Size) -> None:
             feature.save()
         ToolPrice.objects.bulk_create(ToolPrice(tool=tool, usd_per_call=usd) for tool, usd in cast.TOOL_PRICES.items())
         script = Path(__file__).with_suffix(".sql").read_text()
-        script = script.replace("{OF_HOLDS}", hold_sums.OF_HOLDS).replace("{QUARTER}", hold_sums.QUARTER)
+        script = script.replace("{QUARTER}", hold_sums.QUARTER)
+        script = script.replace("{ADD_DAILY_LIMITS}", daily_limits.adding("daily_limit"))
         cursor.execute(
             script,
             {

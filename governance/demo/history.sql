@@ -53,19 +53,19 @@ SELECT company, shape, date, spent_usd, pool,
 FROM draft JOIN company c ON c.n = company JOIN shape s ON s.n = shape,
     LATERAL (SELECT least(at, %(now)s - pg_temp.ms(length_ms + 1000)) AS begun) b,
     LATERAL (SELECT (begun AT TIME ZONE zone)::date AS date) d;
-INSERT INTO tenants_tenant (slug, name, timezone, daily_limit_usd, alert_percents, extra_usd, version,
-    runs_per_user_per_minute, created_at)
-SELECT slug, name, zone, pg_temp.tidy(greatest(max(usd), 1) * 1.05), '{80,100}', 0, 1, 10,
-    %(now)s - interval '33 days' + n * interval '7 s'
+INSERT INTO tenants_tenant (slug, name, timezone, alert_percents, extra_usd, version, runs_per_user_per_minute, created_at)
+SELECT slug, name, zone, '{80,100}', 0, 1, 10, %(now)s - interval '33 days' + n * interval '7 s' FROM company;
+CREATE TEMP TABLE daily_limit ON COMMIT DROP AS SELECT slug, pg_temp.tidy(greatest(max(usd), 1) * 1.05) AS daily_limit_usd
 FROM company LEFT JOIN (SELECT company, sum(spent_usd) AS usd FROM dated GROUP BY company, date) days ON company = n
-GROUP BY n, slug, name, zone;
+GROUP BY slug;
+{ADD_DAILY_LIMITS};
 
 -- A pressed tenant has had a rush of research since the morning, up to its share of the limit.
 DELETE FROM dated USING company WHERE n = company AND pressed IS NOT NULL AND date = today AND pool = 'past';
 WITH pressed AS MATERIALIZED (
     SELECT n AS company, today, pressed * daily_limit_usd
         - (SELECT coalesce(sum(spent_usd), 0) FROM dated WHERE company = n AND date = today) AS room
-    FROM company JOIN tenants_tenant USING (slug) WHERE pressed IS NOT NULL),
+    FROM company JOIN daily_limit USING (slug) WHERE pressed IS NOT NULL),
 rush AS (
     SELECT company, n, today, room, spent_usd, sum(spent_usd) OVER (PARTITION BY company ORDER BY lap, n) AS so_far
     FROM pressed, shape, generate_series(1, 5) lap WHERE pool = 'past' AND feature_id = 'research-agent' AND stop IS NULL)
@@ -74,7 +74,8 @@ SELECT company, n, today, spent_usd, 'past', %(now)s - interval '5 min' - interv
 FROM rush WHERE so_far <= room;
 
 CREATE TEMP TABLE plan ON COMMIT DROP AS
-SELECT pg_temp.id_at(ms, noise) AS id, slug AS tenant_id, feature_id, shape AS n, date, ms, noise, at
+SELECT pg_temp.id_at(ms, noise) AS id, slug AS tenant_id, feature_id, shape AS n, date, ms, noise, at,
+    'user-' || 1000 + mod(abs(hashtext(slug)), 8000) + mod(ms, 40) AS "user"
 FROM (
     SELECT company, shape, date, date_trunc('milliseconds', at) AS at, floor(date_part('epoch', at) * 1000)::bigint AS ms,
         left(md5(random()::text), 15) AS noise FROM dated
@@ -85,15 +86,15 @@ ANALYZE plan;
 SET LOCAL enable_mergejoin = off;
 INSERT INTO ledger_run (id, tenant_id, feature_id, "user", state, generation, decided, steps, tokens, held_tokens,
     spent_usd, held_usd, started_at, claimed_at, active_at, stopped_at, ended_at, stop_reason, stop, refused_call, observed)
-SELECT p.id, p.tenant_id, p.feature_id, 'user-' || 1000 + mod(abs(hashtext(p.tenant_id)), 8000) + mod(ms, 40), state,
+SELECT p.id, p.tenant_id, p.feature_id, p."user", state,
     generation, decided, steps, tokens, 0, spent_usd, 0, at, at + (claimed_at - started_at), at + (active_at - started_at),
     at + (stopped_at - started_at), at + (ended_at - started_at), stop_reason, stop, refused_call, observed
 FROM plan p JOIN shape USING (n);
 
-INSERT INTO ledger_hold (id, tenant_id, feature_id, run_id, generation, state, date, global_date, created_at, expires_at,
+INSERT INTO ledger_hold (id, tenant_id, feature_id, "user", run_id, generation, state, date, global_date, created_at, expires_at,
     ended_at, timeout_s, amount_usd, cost_usd, estimated, unreported, model, provider, price_id, held_input_tokens, held_output_tokens,
     input_tokens, output_tokens, tool, repeats, step_before, note)
-SELECT pg_temp.id_at(ms + start_ms, noise), tenant_id, feature_id, id, generation, 'settled', date,
+SELECT pg_temp.id_at(ms + start_ms, noise), tenant_id, feature_id, "user", id, generation, 'settled', date,
     date 'epoch' + ((ms + start_ms) / 86400000)::int, at + pg_temp.ms(start_ms), at + pg_temp.ms(start_ms + 150000),
     at + pg_temp.ms(end_ms), 120, amount_usd, cost_usd, estimated, estimated, model, provider, price_id, input_tokens,
     held_output_tokens, input_tokens, output_tokens, tool, repeats, step_before, note
@@ -107,19 +108,29 @@ FROM plan p JOIN shape USING (n) WHERE checkpoint IS NOT NULL;
 
 -- The totals. Summing each shape first spares a pass over every hold.
 CREATE TEMP TABLE shape_sum ON COMMIT DROP AS
-SELECT n, model, provider, calls, input_tokens, output_tokens, spent_usd, estimated_usd FROM (
-    SELECT {OF_HOLDS}, n FROM (SELECT *, 'settled' AS state FROM shape_hold) h,
-        (SELECT 0 AS date, 0 AS tenant_id, 0 AS feature_id, 0 AS global_date) unused
-    GROUP BY 1, 2, 3, 4, 5, 6, n) sums;
-INSERT INTO ledger_usagetotal (scope, date, feature, model, provider, calls, input_tokens, output_tokens, spent_usd, estimated_usd)
-SELECT coalesce(tenant_id, '*'), date, feature_id, model, provider, sum(calls), sum(input_tokens), sum(output_tokens),
+SELECT n, coalesce(model, 'tool:' || tool, '') AS model, coalesce(provider, '') AS provider, count(*) AS calls,
+    coalesce(sum(input_tokens), 0) AS input_tokens, coalesce(sum(output_tokens), 0) AS output_tokens,
+    sum(cost_usd) AS spent_usd, coalesce(sum(cost_usd) FILTER (WHERE estimated), 0) AS estimated_usd
+FROM shape_hold GROUP BY 1, 2, 3;
+INSERT INTO ledger_usertotal (scope, "user", date, feature, model, provider, calls, input_tokens, output_tokens, spent_usd, estimated_usd)
+SELECT tenant_id, "user", date, feature_id, model, provider, sum(calls), sum(input_tokens), sum(output_tokens),
     sum(spent_usd), sum(estimated_usd)
-FROM plan JOIN shape_sum USING (n) GROUP BY date, feature_id, model, provider, ROLLUP (tenant_id) ORDER BY date;
+FROM plan JOIN shape_sum USING (n) GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY date;
+INSERT INTO ledger_usagetotal (scope, date, feature, model, provider, calls, input_tokens, output_tokens, spent_usd, estimated_usd)
+SELECT coalesce(scope, '*'), date, feature, model, provider, sum(calls), sum(input_tokens), sum(output_tokens),
+    sum(spent_usd), sum(estimated_usd)
+FROM ledger_usertotal GROUP BY date, feature, model, provider, ROLLUP (scope) ORDER BY date;
+INSERT INTO ledger_monthtotal (month, scope, spent_usd)
+SELECT date_trunc('month', date::timestamp), scope, sum(spent_usd) FROM ledger_usagetotal WHERE scope <> '*' GROUP BY 1, 2;
+INSERT INTO ledger_sharedtotal (date, feature, model, spent_usd)
+SELECT global_date, feature_id, coalesce(model, 'tool:' || tool, ''), sum(cost_usd) FROM ledger_hold GROUP BY 1, 2, 3;
 INSERT INTO ledger_quartertotal (starts_at, spent_usd) SELECT {QUARTER}, sum(cost_usd) FROM ledger_hold GROUP BY 1;
 INSERT INTO ledger_daytotal (scope, date, spent_usd, held_usd, alerted)
 SELECT scope, date, sum(spent_usd), 0, '{}'::text[] FROM ledger_usagetotal WHERE scope <> '*' GROUP BY 1, 2 UNION ALL
 SELECT '*', (starts_at AT TIME ZONE 'UTC')::date, sum(spent_usd), 0, '{}' FROM ledger_quartertotal GROUP BY 2 ORDER BY 2;
-UPDATE tenants_ceiling SET daily_limit_usd = (SELECT pg_temp.tidy(max(spent_usd) * 1.3) FROM ledger_daytotal WHERE scope = '*');
+INSERT INTO tenants_budget (per, period, limit_usd, feature, model, subject, mode, version, created_at)
+SELECT 'all', 'day', pg_temp.tidy(max(spent_usd) * 1.3), '', '', '', 'enforce', 1, %(now)s - interval '32 days'
+FROM ledger_daytotal WHERE scope = '*';
 
 CREATE TEMP TABLE happening ON COMMIT DROP AS
 SELECT id, tenant_id, feature_id, n, date, at + pg_temp.ms(at_ms) AS at, kind, data
@@ -131,13 +142,15 @@ SELECT tenant_id, date, data->>'reason', count(*) FROM happening WHERE kind = 'r
 
 -- Alerts. Somebody has seen all but the latest.
 WITH marked AS (
-    UPDATE ledger_daytotal SET alerted = ARRAY['80 of ' || round(daily_limit_usd, 2)] FROM tenants_tenant
+    UPDATE ledger_daytotal SET alerted = ARRAY['80 of ' || round(daily_limit_usd, 2)] FROM tenants_tenant JOIN daily_limit USING (slug)
     WHERE slug = scope AND spent_usd >= 0.8 * daily_limit_usd RETURNING scope, date, daily_limit_usd, timezone),
 raised AS (
     SELECT 'threshold' AS kind, scope AS tenant_id, NULL::uuid AS run_id,
         least((date + time '17:20') AT TIME ZONE timezone, %(now)s - interval '70 min') AS at,
         jsonb_build_object('percent', 80, 'limit_usd', round(daily_limit_usd, 2)::text, 'date', date, 'refused', false,
-            'spent_usd', round(daily_limit_usd * 0.803, 2)::text, 'timezone', timezone,
+            'spent_usd', round(daily_limit_usd * 0.803, 2)::text, 'timezone', timezone, 'user', NULL, 'key', NULL,
+            'budget', jsonb_build_object('id', (SELECT id FROM tenants_budget WHERE tenant_id = scope), 'name', 'daily limit',
+                'per', 'tenant', 'period', 'day', 'mode', 'enforce', 'plan', NULL, 'feature', NULL, 'model', NULL),
             'resets_at', (date + 1)::timestamp AT TIME ZONE timezone) AS data
     FROM marked UNION ALL
     SELECT 'run_stopped', h.tenant_id, h.id, at, jsonb_build_object('feature', h.feature_id, 'user', r."user", 'steps', steps,
@@ -150,10 +163,10 @@ FROM raised, LATERAL (SELECT at < %(now)s - interval '3 hours' AS seen) s ORDER 
 INSERT INTO tenants_auditentry (at, actor, action, target, tenant, reason, before, after)
 SELECT created_at, %(admin)s, 'tenant.create', slug COLLATE "default", slug COLLATE "default", '', NULL::jsonb,
     jsonb_build_object('name', name, 'timezone', timezone, 'daily_limit_usd', round(daily_limit_usd, 2)::text)
-FROM tenants_tenant UNION ALL
+FROM tenants_tenant JOIN daily_limit USING (slug) UNION ALL
 SELECT %(now)s - interval '32 days', %(admin)s, 'global.update', 'global', NULL, 'A ceiling for the launch.',
-    '{"daily_limit_usd": null}', jsonb_build_object('daily_limit_usd', round(daily_limit_usd, 2)::text)
-FROM tenants_ceiling UNION ALL
+    '{"daily_limit_usd": null}', jsonb_build_object('daily_limit_usd', round(limit_usd, 2)::text)
+FROM tenants_budget WHERE per = 'all' UNION ALL
 SELECT at, data->>'actor', 'run.' || (data->>'action'), h.id::text,
     (SELECT tenant_id COLLATE "default" FROM ledger_run WHERE id = h.id), data->>'note',
     jsonb_build_object('state', 'stopped', 'stop_reason', stop->'reason'),

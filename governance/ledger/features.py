@@ -1,6 +1,7 @@
 """Changes to features, and the keys that may be bound to one."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from governance.ledger.models import DEFAULT_FEATURE, Feature
@@ -59,7 +60,14 @@ def set_limits(feature: Feature, values: Mapping[str, Any]) -> None:
 
 
 def create_key(
-    *, actor: str, role: str, name: str = "", tenant: str | None = None, feature: str | None = None
+    *,
+    actor: str,
+    role: str,
+    name: str = "",
+    tenant: str | None = None,
+    feature: str | None = None,
+    user: str | None = None,
+    expires_at: datetime | None = None,
 ) -> tuple[ApiKey, str]:
     """The row, and the key itself, which cannot be had again."""
     check_text(tenant=tenant, feature=feature)
@@ -69,4 +77,12 @@ def create_key(
         feature = feature or DEFAULT_FEATURE
         if not Feature.objects.filter(slug=feature).exists():
             raise unknown("feature", feature)
-    return keys.issue(actor=actor, role=role, name=name, tenant=tenant, feature=feature or None)
+    return keys.issue(
+        actor=actor,
+        role=role,
+        name=name,
+        tenant=tenant,
+        feature=feature or None,
+        user=user or None,
+        expires_at=expires_at,
+    )

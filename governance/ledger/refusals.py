@@ -1,15 +1,16 @@
 """The words and numbers of each refusal and stop. `detail` is for the engineer, `message` for the end user."""
 
 import math
-from datetime import datetime
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from flags.keys import DEFAULT_MESSAGE, describe, switch_key
-from governance.ledger.engine.rows import DayState, RunState, ScopeState, SwitchState
+from governance.ledger.budgets import periods, wording
+from governance.ledger.budgets.standing import BudgetStanding
+from governance.ledger.engine.rows import RunState, SwitchState
 from governance.ledger.runs.progress import Step
 from governance.ledger.runs.token_rate import Rule, Streak
 from tenants.errors import Problem
@@ -19,25 +20,19 @@ TOO_BIG = "This task reached its limit before it was finished."
 STUCK = "This task was stopped because it was not making progress."
 TOO_SLOW = "This task took too long and was stopped."
 BUSY = "The service is busy. Please try again in a moment."
-
-
-class Budget(Struct):
-    """An amount that calls draw on. `code` is the refusal for crossing it."""
-
-    code: str
-    limit_usd: Decimal | None
-    spent_usd: Decimal
-    held_usd: Decimal
-    # Only for a day:
-    resets_at: datetime | None = None
-    scope: ScopeState | None = None
-    day: DayState | None = None
+USED_UP = {
+    "day": "Today's usage limit has been reached. Please try again after it resets.",
+    "week": "This week's usage limit has been reached. Please try again after it resets.",
+    "month": "This month's usage limit has been reached. Please try again after it resets.",
+    "prepaid": "There is not enough credit left. Please add more, then try again.",
+}
+MODELS_NAMED = 10
 
 
 class Refusal(Problem):
     """Also the record of a stop, whose reason need not be a status that a request can get."""
 
-    budget: Budget | None = None
+    budget: BudgetStanding | None = None
 
     @property
     def final(self) -> bool:
@@ -46,10 +41,14 @@ class Refusal(Problem):
     @property
     def about_size(self) -> bool:
         """Whether a smaller call might have passed."""
-        return self.budget is not None or self.code in ("call_budget", "token_cap", "budget_held")
+        return self.budget is not None or self.code in ("run_budget", "call_budget", "token_cap", "budget_held")
 
     def record(self) -> dict[str, Any]:
         return {"reason": self.code, "detail": self.detail, **self.extra}
+
+
+class ModelNotAllowed(Problem):
+    """It stops no run: the agent may go on with another model."""
 
 
 def kill_switch(switch: SwitchState) -> Refusal:
@@ -98,26 +97,47 @@ def call_budget(limit: Decimal, requested: Decimal) -> Refusal:
     return Refusal("call_budget", detail, limit=plain(limit), used="0.00", requested=plain(requested), message=TOO_BIG)
 
 
-def over_budget(budget: Budget, requested: Decimal) -> Refusal:
-    assert budget.limit_usd is not None
-    more = f", and this call could cost {dollars(requested)}" if requested else ""
-    spent = f"{dollars(budget.spent_usd)} of its {dollars(budget.limit_usd)}"
-    message = "Today's usage limit has been reached. Please try again after it resets."
-    if budget.code == "global_daily_limit":
-        detail = f"The global daily ceiling has too little left{more}."
-    elif budget.scope:
-        detail = f"Tenant {budget.scope.slug!r} has spent {spent} daily limit{more}."
+def model_not_allowed(model: str, tenant: str, allowed: Sequence[str]) -> ModelNotAllowed:
+    listed = ", ".join(allowed[:MODELS_NAMED]) + (", and others" if len(allowed) > MODELS_NAMED else "")
+    detail = f"Tenant {tenant!r} may not use the model {model!r}. It may use {listed or 'none'}."
+    return ModelNotAllowed(
+        "model_not_allowed", detail, model=model, message="This model is not available on your plan."
+    )
+
+
+def run_budget(limit: Decimal, run: RunState, requested: Decimal) -> Refusal:
+    detail = f"The run has spent {dollars(run.spent_usd)} of its {dollars(limit)} budget{_and_this(requested)}."
+    return Refusal("run_budget", detail, **_amounts(limit, run, requested), message=TOO_BIG)
+
+
+def run_budget_held(limit: Decimal, run: RunState, requested: Decimal) -> Refusal:
+    return _held("run's budget", budget="run_budget", **_amounts(limit, run, requested))
+
+
+def over_budget(standing: BudgetStanding, requested: Decimal) -> Refusal:
+    budget, name = standing.budget, wording.name(standing.budget)
+    if budget.per == "all":
+        what = "global daily ceiling" if periods.is_daily_limit(budget) else f"installation's {name}"
+        detail = f"The {what} has too little left{_and_this(requested)}."
     else:
-        detail, message = f"The run has spent {spent} budget{more}.", TOO_BIG
-    refusal = Refusal(budget.code, detail, **_numbers(budget, requested), message=message)
-    refusal.budget = budget
+        spent = f"{dollars(standing.spent_usd)} of its {dollars(standing.limit_usd)} {name}"
+        detail = (
+            f"{wording.whose(standing.payer.slug, standing.counter.subject)} has spent {spent}{_and_this(requested)}."
+        )
+    about = {"id": budget.id, "per": budget.per, "period": budget.period}
+    refusal = Refusal(
+        standing.code, detail, budget=about, **_numbers(standing, requested), message=USED_UP[budget.period]
+    )
+    refusal.budget = standing
     return refusal
 
 
-def budget_held(budget: Budget, requested: Decimal) -> Refusal:
-    what = {"run_budget": "run's budget", "tenant_daily_limit": "tenant's daily limit"}.get(budget.code, "ceiling")
-    detail = f"Calls in flight hold what is left of the {what}. Try again once they have settled."
-    return Refusal("budget_held", detail, budget=budget.code, **_numbers(budget, requested), message=BUSY)
+def budget_held(standing: BudgetStanding, requested: Decimal) -> Refusal:
+    budget = standing.budget
+    what = f"{'installation' if budget.per == 'all' else budget.per}'s {wording.name(budget)}"
+    refusal = _held(what, budget=standing.code, budget_id=budget.id, **_numbers(standing, requested))
+    refusal.budget = standing
+    return refusal
 
 
 def run_rate_limit(per_minute: int, started: int, wait_s: float) -> Refusal:
@@ -158,11 +178,24 @@ def revoked(run: RunState) -> Problem:
     return Problem("credential_revoked", detail, run=run.id, **stop)
 
 
-def _numbers(budget: Budget, requested: Decimal) -> dict[str, Any]:
-    numbers: dict[str, Any] = {"requested": plain(requested)}
-    if budget.code != "global_daily_limit":  # One tenant must not learn what all the others spend.
-        assert budget.limit_usd is not None
-        numbers |= {"limit": plain(budget.limit_usd), "used": plain(budget.spent_usd), "held": plain(budget.held_usd)}
-    if budget.resets_at:
-        numbers["resets_at"] = msgspec.to_builtins(budget.resets_at)
+def _held(what: str, **numbers: Any) -> Refusal:
+    detail = f"Calls in flight hold what is left of the {what}. Try again once they have settled."
+    return Refusal("budget_held", detail, **numbers, message=BUSY)
+
+
+def _and_this(requested: Decimal) -> str:
+    return f", and this call could cost {dollars(requested)}" if requested else ""
+
+
+def _amounts(limit: Decimal, used: RunState | BudgetStanding, requested: Decimal) -> dict[str, Any]:
+    amounts = {"limit": limit, "used": used.spent_usd, "held": used.held_usd, "requested": requested}
+    return {name: plain(usd) for name, usd in amounts.items()}
+
+
+def _numbers(standing: BudgetStanding, requested: Decimal) -> dict[str, Any]:
+    numbers = _amounts(standing.limit_usd, standing, requested)
+    if standing.budget.per == "all":  # One tenant must not learn what all the others spend.
+        numbers = {"requested": numbers["requested"]}
+    if resets_at := standing.resets_at:
+        numbers["resets_at"] = msgspec.to_builtins(resets_at)
     return numbers

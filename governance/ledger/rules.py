@@ -3,18 +3,21 @@
 The credential comes before all of these (see `access`); a run that is not running has no valid credential.
 """
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from msgspec import Struct
 
 from governance.ledger import refusals
+from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.rows import HoldState, Limits, RunState, SwitchState
-from governance.ledger.refusals import Budget, Refusal
+from governance.ledger.refusals import Refusal
 from governance.ledger.runs.progress import Step
 from governance.ledger.runs.tool_calls import Standing
 from tenants.money import ZERO
+
+NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 class Call(Struct):
@@ -43,10 +46,10 @@ class Call(Struct):
 
 
 class Remaining(Struct):
-    """None is no limit. The ceiling is never shown."""
+    """None is no limit. The installation's budgets are never shown."""
 
     usd: Decimal | None = None  # The lesser of the next two.
-    tenant_usd: Decimal | None = None
+    tenant_usd: Decimal | None = None  # The least of the tenant's budgets, its user's and its key's.
     run_usd: Decimal | None = None
     steps: int | None = None
     tokens: int | None = None
@@ -57,13 +60,12 @@ def every_refusal(
     switches: Sequence[SwitchState],
     run: RunState | None,
     limits: Limits,
-    days: Sequence[Budget],
+    budgets: Sequence[BudgetStanding],
     now: datetime,
 ) -> Iterator[Refusal]:
     for switch in switches:
         yield refusals.kill_switch(switch)
 
-    budgets = days
     if run is not None:
         if late := past_deadline(run, limits, now):
             yield late
@@ -80,15 +82,32 @@ def every_refusal(
                 yield refusals.tokens_held(limits.max_tokens, run.tokens, run.held_tokens, call.tokens)
         if limits.max_call_usd is not None and call.usd > limits.max_call_usd:
             yield refusals.call_budget(limits.max_call_usd, call.usd)
-        budgets = [Budget("run_budget", limits.max_usd, run.spent_usd, run.held_usd), *days]
+        if limits.max_usd is not None and call.usd:
+            if run.spent_usd + call.usd > limits.max_usd:
+                yield refusals.run_budget(limits.max_usd, run, call.usd)
+            elif run.spent_usd + run.held_usd + call.usd > limits.max_usd:
+                yield refusals.run_budget_held(limits.max_usd, run, call.usd)
 
-    # The run's budget, the tenant's day, the global day. A grant may land exactly on a limit.
-    for budget in budgets:
-        if budget.limit_usd is not None and call.usd:
-            if budget.spent_usd + call.usd > budget.limit_usd:
-                yield refusals.over_budget(budget, call.usd)
-            elif budget.spent_usd + budget.held_usd + call.usd > budget.limit_usd:
-                yield refusals.budget_held(budget, call.usd)
+    for budget in _last_to_reset_first(each for each in budgets if each.enforces and lacks_room(each, call.usd)):
+        if budget.spent_usd + call.usd > budget.limit_usd:
+            yield refusals.over_budget(budget, call.usd)
+        else:
+            yield refusals.budget_held(budget, call.usd)
+
+
+def lacks_room(budget: BudgetStanding, usd: Decimal) -> bool:
+    """A grant may land exactly on a limit, and what is free always fits."""
+    return usd > 0 and usd > budget.left_usd
+
+
+def _last_to_reset_first(budgets: Iterable[BudgetStanding]) -> list[BudgetStanding]:
+    """So that a refusal's `resets_at` is when the call would pass them all."""
+    return sorted(budgets, key=lambda budget: budget.resets_at or NEVER, reverse=True)
+
+
+def allows_model(allowed: Sequence[str] | None, names: Iterable[str]) -> bool:
+    """`names` are all that the model goes by, in lower case. A call to another is refused, but stops no run."""
+    return allowed is None or not set(names).isdisjoint(map(str.lower, allowed))
 
 
 def verdict(found: Iterator[Refusal]) -> Refusal | None:
@@ -122,14 +141,12 @@ def about_to_stall(score: float, run: RunState, limits: Limits) -> bool:
     return enforced and limits.stall_limit is not None and score > 0 and score + 1 >= limits.stall_limit
 
 
-def refuse_start(switches: Sequence[SwitchState], days: Sequence[Budget]) -> Refusal | None:
+def refuse_start(switches: Sequence[SwitchState], budgets: Sequence[BudgetStanding]) -> Refusal | None:
     """No run starts, or is claimed, under a switch or a used-up limit."""
     if switches:
         return refusals.kill_switch(switches[0])
-    for budget in days:
-        if budget.limit_usd is not None and budget.spent_usd >= budget.limit_usd:
-            return refusals.over_budget(budget, ZERO)
-    return None
+    used_up = _last_to_reset_first(each for each in budgets if each.enforces and each.spent_usd >= each.limit_usd)
+    return refusals.over_budget(used_up[0], ZERO) if used_up else None
 
 
 def refuse_user(starts: Sequence[datetime], per_minute: int | None, now: datetime) -> Refusal | None:
@@ -140,12 +157,14 @@ def refuse_user(starts: Sequence[datetime], per_minute: int | None, now: datetim
     return refusals.run_rate_limit(per_minute, len(starts), wait_s)
 
 
-def remaining(tenant_day: Budget, run: RunState | None, limits: Limits, taking: Call | None) -> Remaining:
+def remaining(
+    budgets: Sequence[BudgetStanding], run: RunState | None, limits: Limits, taking: Call | None
+) -> Remaining:
     """What is left once open holds, and a call that is about to be held, are taken off."""
     usd, tokens, steps = (taking.usd, taking.tokens, taking.is_step) if taking else (ZERO, 0, False)
     left = Remaining()
-    if tenant_day.limit_usd is not None:
-        left.usd = left.tenant_usd = max(tenant_day.limit_usd - tenant_day.spent_usd - tenant_day.held_usd - usd, ZERO)
+    if own := [budget.left_usd for budget in budgets if budget.enforces and budget.budget.per != "all"]:
+        left.usd = left.tenant_usd = max(min(own) - usd, ZERO)
     if run and limits.max_usd is not None:
         left.run_usd = max(limits.max_usd - run.spent_usd - run.held_usd - usd, ZERO)
         left.usd = left.run_usd if left.usd is None else min(left.usd, left.run_usd)

@@ -11,11 +11,15 @@ PUBLIC = {"api/v1/schema", "api/v1/docs", "healthz"}
 FOR_A_RUN = {
     *(("POST", f"reservations{tail}") for tail in ("", "/*/settle", "/*/release")),
     *(("POST", f"runs/*/{verb}") for verb in ("finish", "stop")),
-    *(("GET", path) for path in ("flags", "runs/*", "runs/*/events")),
+    *(("GET", path) for path in ("flags", "runs/*", "runs/*/events", "tenants/*/budgets")),
     *(("POST", f"ofrep/v1/evaluate/flags{tail}") for tail in ("", "/*")),
     ("PUT", "runs/*/checkpoint"),
 }
 FOR_A_SERVICE = FOR_A_RUN | {("POST", "runs"), ("GET", "runs"), ("POST", "runs/*/claim"), ("GET", "metrics")}
+FOR_A_READER = {
+    *(("GET", f"tenants{tail}") for tail in ("", "/*", "/*/days", "/*/budgets", "/*/credits")),
+    *(("GET", path) for path in ("global", "global/days", "budgets", "budgets/*", "usage")),
+}
 
 
 def endpoints():
@@ -32,6 +36,7 @@ def test_each_kind_of_credential_reaches_only_its_own_endpoints(admin):
         "stranger": (Api("sb_admin_" + "0" * 48), set()),
         "agent": (admin.with_key("agent", tenant="acme"), set()),
         "service": (admin.with_key(), FOR_A_SERVICE),
+        "reader": (admin.with_key("reader"), FOR_A_READER),
         "run": (run, FOR_A_RUN),
     }
     for name, (api, expected) in callers.items():

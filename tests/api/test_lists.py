@@ -27,7 +27,7 @@ def test_usage_is_grouped_filtered_and_exported_with_formulas_neutralised(admin,
     def rows(query):
         return [tuple(row.values()) for row in admin.get(f"/usage?{query}")["results"]]
 
-    assert rows("") == [(4, 6000, 4000, 2000, "0.018", "0.006")]
+    assert rows("") == [(4, 6000, 4000, 2000, "0.018", "0.006", 0)]
     assert [row[:3] for row in rows("group_by=tenant,feature&to=2026-06-01")] == [
         ("acme", "default", 1),
         ("other", "default", 2),
@@ -35,7 +35,7 @@ def test_usage_is_grouped_filtered_and_exported_with_formulas_neutralised(admin,
     assert [row[:2] for row in rows("group_by=day&tenant=acme&from=2026-06-02")] == [("2026-06-02", 1)]
     headers = {"Authorization": f"Bearer {admin.key}", "Accept": "text/csv"}
     export = b"".join(admin.client.get("/api/v1/usage?group_by=model", headers=headers).streaming_content)
-    assert export.decode().splitlines()[2] == "'=cmd(),1,1500,1000,500,0.00,0.00"
+    assert export.decode().splitlines()[2] == "'=cmd(),1,1500,1000,500,0.00,0.00,0"
 
 
 def test_the_audit_log_is_filtered_by_a_time_at_any_offset(admin):

@@ -24,11 +24,14 @@ class Scope:
         if self.local(now) > self.date and (self.not_before is None or now >= self.not_before):
             self.date, self.extra = self.local(now), Decimal(0)
 
-    def move(self, zone, now):
+    def end(self, now):
         end = now.replace(minute=0, second=0)
         while self.local(end) <= self.date or (self.not_before and end < self.not_before):
             end += timedelta(minutes=15)
-        self.zone, self.not_before = zone, end
+        return end
+
+    def move(self, zone, now):
+        self.zone, self.not_before = zone, self.end(now)
 
 
 @dataclass
@@ -73,7 +76,8 @@ class Reference:
         return [hold for hold in self.holds if hold.run is run]
 
     def budgets(self, tenant):
-        for code, name in (("tenant_daily_limit", tenant), ("global_daily_limit", "*")):
+        both = (("tenant_daily_limit", tenant), ("global_daily_limit", "*"))
+        for code, name in sorted(both, key=lambda each: self.now - self.scopes[each[1]].end(self.now)):
             if (scope := self.scopes[name]).limit is not None:
                 yield code, scope.limit + scope.extra, *self.of_day(name)
 

@@ -53,7 +53,7 @@ def test_reports_and_exports_use_the_tenants_own_dates(admin, clock):
     assert admin.days() == {"2026-06-02": "2.00", "2026-06-01": "1.00"}
     export = admin.client.get("/api/v1/usage?group_by=day&format=csv", headers={"Authorization": f"Bearer {admin.key}"})
     lines = b"".join(export.streaming_content).decode().splitlines()
-    assert lines[1:] == ["2026-06-02,1,0,0,0,2.00,0.00", "2026-06-01,1,0,0,0,1.00,0.00"]
+    assert lines[1:] == ["2026-06-02,1,0,0,0,2.00,0.00,0", "2026-06-01,1,0,0,0,1.00,0.00,0"]
 
 
 @pytest.mark.parametrize(

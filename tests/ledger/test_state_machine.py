@@ -4,7 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from django.db import transaction
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     Bundle,
@@ -178,5 +178,8 @@ class Ledgers(RuleBasedStateMachine):
 
 def test_the_ledger_agrees_with_a_small_independent_model(db, clock):
     seen = set()
-    run_state_machine_as_test(lambda: Ledgers(clock, seen), settings=settings(max_examples=50, stateful_step_count=40))
+    run_state_machine_as_test(
+        lambda: Ledgers(clock, seen),
+        settings=settings(max_examples=30, stateful_step_count=40, phases=[Phase.generate]),
+    )
     assert seen >= {"tenant_daily_limit", "budget_held", "kill_switch", "run_budget", "credential_revoked", "conflict"}

@@ -14,6 +14,7 @@ from governance.console.charts import Bar
 from governance.console.templatetags.console import WARN_PERCENT
 from governance.ledger.models import QuarterTotal, Run, Stop
 from tenants import days
+from tenants.daily_limits import IN_FORCE, JOINED
 
 SHOWN = 5
 HOURS = 24
@@ -29,11 +30,11 @@ SELECT r.id, tenant_id, feature_id, steps, spent_usd, minute_usd FROM ledger_run
 """
 
 # Only a sieve: somewhere on Earth it is yesterday or tomorrow, and `days` says which date is each tenant's today.
-_NEAR = """
-SELECT slug, name, timezone, pinned_date, pinned_until, daily_limit_usd, extra_usd, extra_date,
+_NEAR = f"""
+SELECT slug, name, timezone, pinned_date, pinned_until, {IN_FORCE} AS daily_limit_usd, extra_usd, extra_date,
     date, spent_usd, held_usd
-FROM ledger_daytotal JOIN tenants_tenant ON slug = scope
-WHERE date BETWEEN %(west)s AND %(east)s AND spent_usd >= %(share)s * daily_limit_usd
+FROM ledger_daytotal JOIN tenants_tenant ON slug = scope {JOINED}
+WHERE date BETWEEN %(west)s AND %(east)s AND spent_usd >= %(share)s * {IN_FORCE}
 """
 
 
@@ -72,7 +73,7 @@ def near_their_limit(now: datetime) -> list[Near]:
         Near(row.slug, row.name or row.slug, row.spent_usd, row.held_usd, limit_usd)
         for row in rows
         if row.date == days.billing_day(row, now).date
-        and (limit_usd := days.limit_on(row, row.date)) is not None
+        and (limit_usd := days.with_extra(row, row.daily_limit_usd, row.date)) is not None
         and row.spent_usd >= NEAR_SHARE * limit_usd
     ]
     return sorted(near, key=lambda each: (-each.spent_usd / each.limit_usd if each.limit_usd else -1, each.slug))

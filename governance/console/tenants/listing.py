@@ -6,11 +6,12 @@ from typing import Any
 from django.db import connection
 from django.db.models import Case, When
 
+from tenants.daily_limits import IN_FORCE, JOINED
 from tenants.days import billing_day
 from tenants.models import Tenant
 
 TODAY = "CASE WHEN pinned_until > %(now)s THEN pinned_date ELSE zone.today END"
-LIMIT = f"CASE WHEN extra_date = {TODAY} THEN daily_limit_usd + extra_usd ELSE daily_limit_usd END"
+LIMIT = f"CASE WHEN extra_date = {TODAY} THEN {IN_FORCE} + extra_usd ELSE {IN_FORCE} END"
 SPENT = "coalesce(spent_usd, 0)"
 ORDERS = {
     "share": f"CASE WHEN {LIMIT} = 0 THEN 1 ELSE {SPENT} / {LIMIT} END DESC NULLS LAST, {SPENT} DESC",
@@ -20,7 +21,7 @@ ORDERS = {
 }
 # Dates come from Python, so that PostgreSQL's own time-zone data is never a second opinion.
 RANKED = f"""
-SELECT slug FROM tenants_tenant
+SELECT slug FROM tenants_tenant {JOINED}
 JOIN unnest(%(zones)s::text[], %(dates)s::date[]) AS zone (timezone, today) USING (timezone)
 LEFT JOIN ledger_daytotal ON scope = slug AND date = {TODAY} AND date = ANY(%(open_dates)s::date[])
 WHERE %(search)s = '' OR strpos(lower(slug || ' ' || name), lower(%(search)s)) > 0

@@ -6,9 +6,9 @@ from django.http import QueryDict
 
 from governance.console.forms import Dollars, name_field
 from governance.console.periods import PeriodForm
-from governance.ledger.reads.reports import GROUPS
 
 FILTERS = ("tenant", "feature", "model", "provider")
+GROUPS = ("day", *FILTERS)
 
 
 class ScopeForm(PeriodForm):

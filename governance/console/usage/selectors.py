@@ -9,10 +9,10 @@ from django.db.models import Case, Max, Min, QuerySet, Sum, Value, When
 
 from governance.console.paging import PAGE_SIZE
 from governance.ledger import ids
-from governance.ledger.models import DayTotal, Hold, UsageTotal
+from governance.ledger.models import Hold, UsageTotal
 from governance.ledger.reads import reports
 from tenants import clock
-from tenants.models import GLOBAL, Tenant
+from tenants.models import Tenant
 
 # A billing date begins somewhere 14 hours before it does in UTC, and is over everywhere 12 hours after.
 EARLIEST_ZONE, LATEST_ZONE = "Etc/GMT-14", "Etc/GMT+12"
@@ -46,7 +46,7 @@ def page_of(scope: Row, groups: list[str], at: Place) -> tuple[list[Row], Place 
 
 def charges(scope: Row, *, estimated: bool) -> QuerySet[Hold]:
     """The totals say on which days to look, and ids are ordered by time, so only those days are read."""
-    totals = reports.usage_rows(by_tenant=False, **scope)
+    totals = reports.usage_rows(**scope)
     first, last = totals.aggregate(first=Min("date"), last=Max("date")).values()
     if first is None:
         return Hold.objects.none()
@@ -70,8 +70,8 @@ def _end(day: date) -> datetime:
 
 
 def _dearest_tenants(scope: Row, skip: int) -> list[str]:
-    rows: QuerySet[Any] = reports.usage_rows(by_tenant=True, **scope)
     if not (scope["feature"] or scope["model"] or scope["provider"]):  # The same sums, from far fewer rows.
-        rows = DayTotal.objects.filter(date__range=(scope["first"], scope["last"])).exclude(scope=GLOBAL)
+        return reports.dearest_tenants(scope["first"], scope["last"], skip=skip, most=PAGE_SIZE + 1)
+    rows = reports.usage_rows(group_by=["tenant"], **scope)
     ranked = rows.values_list("scope").annotate(usd=Sum("spent_usd")).order_by("-usd", "scope")
     return [slug for slug, _ in ranked[skip : skip + PAGE_SIZE + 1]]

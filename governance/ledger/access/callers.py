@@ -1,12 +1,15 @@
 """Who is calling, and which tenants and runs they may reach."""
 
 import re
+from datetime import UTC
 from typing import ClassVar
 
 from msgspec import Struct
 
 from governance.ledger import refusals
 from governance.ledger.access.credentials import Bearer, invalid_credential
+from governance.ledger.budgets import spenders
+from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import Limits, RunState, ScopeState
 from governance.ledger.engine.working_set import WorkingSet
@@ -16,7 +19,13 @@ from tenants.fields import SLUG_PATTERN
 from tenants.models import Tenant, default_percents
 from tenants.money import plain
 
-NAMES = {"admin": "an admin key", "service": "a service key", "agent": "an agent key", "run": "a run credential"}
+NAMES = {
+    "admin": "an admin key",
+    "service": "a service key",
+    "agent": "an agent key",
+    "reader": "a reader key",
+    "run": "a run credential",
+}
 API_ROLES = ("admin", "service", "run")  # An agent key works only at the gateway.
 KEY_ROLES = ("admin", "service")
 _RUNS_PER_USER = Tenant._meta.get_field("runs_per_user_per_minute").default
@@ -28,6 +37,7 @@ class Caller(Struct):
     feature: str | None = None
     key_id: int = 0
     key_name: str = ""
+    user: str | None = None  # An agent key's.
     run: RunState | None = None
     generation: int = 0
 
@@ -43,6 +53,10 @@ class Caller(Struct):
         if self.run and self.revoked:
             raise refusals.revoked(self.run)
 
+    def require_tenant(self, slug: str) -> None:
+        if self.tenant not in (None, slug):
+            raise Problem("not_found", f"There is no tenant {slug!r} that this credential can reach.")
+
 
 SYSTEM = Caller("system")
 
@@ -53,7 +67,11 @@ def identify(working: WorkingSet, bearer: Bearer | None, roles: tuple[str, ...])
     if bearer.run_id and (run := working.run(bearer.run_id)):
         caller = Caller("run", run.tenant_id, run.feature_id, run=run, generation=bearer.generation)
     elif bearer.key_digest and (key := working.find(working.keys, "keys", bearer.key_digest)):
-        caller = Caller(key.role, key.tenant_id, key.feature, key.id, key.name)
+        if key.expires_at and key.expires_at <= working.now:
+            raise Problem(
+                "invalid_credential", f"This key expired at {key.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC."
+            )
+        caller = Caller(key.role, key.tenant_id, key.feature, key.id, key.name, key.user)
     else:
         raise invalid_credential()
     require_role(caller, roles)
@@ -92,29 +110,29 @@ def reach_tenant(working: WorkingSet, caller: Caller, named: str | None) -> Scop
     slug = named or caller.tenant
     if slug is None:
         raise invalid({"tenant": "This field is required with a key for all tenants."})
-    if caller.tenant not in (None, slug):
-        raise Problem("not_found", f"There is no tenant {slug!r} that this credential can reach.")
+    caller.require_tenant(slug)
     if tenant := working.tenant(slug):
         return tenant
-    limit_usd = working.ceiling.new_tenant_limit_usd
-    if limit_usd is None or not re.fullmatch(SLUG_PATTERN, slug):
+    if working.ceiling.new_tenant_limit_usd is None or not re.fullmatch(SLUG_PATTERN, slug):
         raise unknown("tenant", slug)
     zone = working.ceiling.timezone
-    return ScopeState(slug, zone, limit_usd, default_percents(), runs_per_user_per_minute=_RUNS_PER_USER)
+    return ScopeState(slug, zone, default_percents(), runs_per_user_per_minute=_RUNS_PER_USER)
 
 
 def keep_tenant(working: WorkingSet, caller: Caller, tenant: ScopeState) -> None:
     if tenant.slug in working.tenants:
         return
-    assert tenant.daily_limit_usd is not None
+    budget = spenders.newcomers_budget(working)
+    Spender(working, tenant, None, None).subjects["tenant"].budgets.append(budget)
     working.tenants[tenant.slug] = tenant
     settings = {
         "timezone": tenant.timezone,
-        "daily_limit_usd": plain(tenant.daily_limit_usd),
+        "daily_limit_usd": plain(budget.limit_usd),
         "alert_percents": tenant.alert_percents,
         "runs_per_user_per_minute": tenant.runs_per_user_per_minute,
     }
     working.append("add_tenants", slug=tenant.slug, name="", extra_usd=0, version=1, created_at=working.now, **settings)
+    working.append("add_daily_limits", slug=tenant.slug, daily_limit_usd=budget.limit_usd)
     working.audit(
         caller.actor, "tenant.create", tenant.slug, "First seen in a request.", tenant=tenant.slug, after=settings
     )

@@ -11,7 +11,7 @@ from tenants import keys, vault
 from tenants.errors import Problem
 
 _RUN = re.compile(r"sb_run_([0-9a-f]{32})_([0-9]{1,9})_[0-9a-f]{40}")
-_KEY = re.compile(r"sb_(?:admin|service|agent)_[0-9a-f]{48}")
+_KEY = re.compile(r"sb_(?:admin|service|agent|reader)_[0-9a-f]{48}")
 
 
 class Bearer(Struct, frozen=True):

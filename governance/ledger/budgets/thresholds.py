@@ -1,52 +1,108 @@
-"""Threshold alerts: once for each scope, day, percentage and limit."""
+"""A budget's alerts. A counter's `alerted` has a mark for each one raised in its period.
 
+A threshold is about settled spend alone. Its mark is the percentage and the limit, so a new limit arms it again, and so
+does a correction that takes spend back under it. A final refusal has an alert of its own, once a period.
+"""
+
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from typing import Any
 
-from governance.ledger.engine.rows import DayState, ScopeState
+from governance.ledger.budgets import counters, wording
+from governance.ledger.budgets.standing import BudgetStanding
+from governance.ledger.engine.budget_rows import CounterState
+from governance.ledger.engine.rows import ScopeState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.refusals import Refusal
-from tenants import days
+from tenants import days, subjects
 from tenants.models import GLOBAL
 from tenants.money import plain
 
+REFUSED = "refused"
 
-def after_charge(working: WorkingSet, scope: ScopeState, day: DayState) -> None:
-    limit_usd = days.limit_on(scope, day.date)
-    if limit_usd is None:
-        return
-    spent = day.spent_usd * 100
-    for percent in scope.alert_percents:
-        if spent >= limit_usd * percent:
-            _raise(working, scope, day, percent, limit_usd, refused=False)
+
+def after_charge(working: WorkingSet, standings: Iterable[BudgetStanding], raised: Sequence[CounterState]) -> None:
+    """`raised` are the counters whose spend has just gone up."""
+    for standing in standings:
+        if not (percents := _percents(standing)):
+            continue
+        counter, limit_usd = _judged(standing, raised)
+        if counter is None or limit_usd is None:
+            continue
+        spent = counter.spent_usd * 100
+        for percent in percents:
+            if spent >= limit_usd * percent:
+                mark = f"{percent} of {plain(limit_usd)}{'' if standing.enforces else ' observed'}"
+                _raise(working, standing, counter, mark, percent=percent, limit_usd=plain(limit_usd), refused=False)
+
+
+def after_refund(lowered: Iterable[CounterState]) -> None:
+    for counter in lowered:
+        counter.alerted = [mark for mark in counter.alerted if mark == REFUSED or _still_reached(mark, counter)]
 
 
 def after_refusal(working: WorkingSet, tenant: ScopeState, refusal: Refusal) -> None:
-    """Count it. The day's first final one fires 100%, although the last cents may never be spent."""
-    working.counts["add_refusals"][tenant.slug, days.billing_day(tenant, working.now).date, refusal.code] += 1
-    budget = refusal.budget
-    if budget and budget.scope and budget.day and budget.limit_usd is not None:
-        _raise(working, budget.scope, budget.day, 100, budget.limit_usd, refused=True)
+    """Count it. If a budget refused for good, say so, since its last cents may never be spent."""
+    count_refusal(working, tenant, refusal.code)
+    if not (standing := refusal.budget):
+        return
+    if standing.counter.id is None and standing.code == "budget_exceeded":  # Or each refusal would add it up anew.
+        counters.save(working, standing.counter)
+    if refusal.final and _percents(standing):
+        numbers = {"limit_usd": plain(standing.limit_usd), "requested_usd": refusal.extra["requested"]}
+        _raise(working, standing, standing.counter, REFUSED, percent=100, refused=True, **numbers)
 
 
-def _raise(
-    working: WorkingSet, scope: ScopeState, day: DayState, percent: int, limit_usd: Decimal, *, refused: bool
-) -> None:
-    mark = f"{percent} of {plain(limit_usd)}"
-    today = days.billing_day(scope, working.now)
-    if mark in day.alerted:
+def count_refusal(working: WorkingSet, tenant: ScopeState, code: str) -> None:
+    working.counts["add_refusals"][tenant.slug, days.billing_day(tenant, working.now).date, code] += 1
+
+
+def _percents(standing: BudgetStanding) -> Sequence[int]:
+    own = standing.budget.alert_percents
+    return own if own is not None else () if standing.budget.per == "user" else standing.payer.alert_percents
+
+
+def _judged(standing: BudgetStanding, raised: Sequence[CounterState]) -> tuple[CounterState | None, Decimal | None]:
+    """The budget's counter among them, with its limit. A period that is over is judged by the limit that it had."""
+    if any(counter is standing.counter for counter in raised):
+        return standing.counter, standing.limit_usd
+    if standing.enforces:
+        for counter in raised:
+            if counter.last < standing.today.date and _series(counter) == _series(standing.counter):
+                return counter, counter.limit_usd
+    return None, None
+
+
+def _series(counter: CounterState) -> tuple[str, ...]:
+    return counter.tenant_id, counter.subject, counter.period, counter.feature, counter.model
+
+
+def _still_reached(mark: str, counter: CounterState) -> bool:
+    percent, _, limit_usd, *_ = mark.split()
+    return counter.spent_usd * 100 >= Decimal(limit_usd) * int(percent)
+
+
+def _raise(working: WorkingSet, standing: BudgetStanding, counter: CounterState, mark: str, **numbers: Any) -> None:
+    if mark in counter.alerted:
         return
-    # A late settle may reach a day that is over, whose extra may have been replaced by today's.
-    if day.date != today.date and scope.extra_date == today.date:
-        return
-    day.alerted = [*day.alerted, mark]
-    working.save_day(day)
-    data = {
-        "percent": percent,
-        "limit_usd": plain(limit_usd),
-        "spent_usd": plain(day.spent_usd),
-        "date": day.date,
-        "resets_at": today.resets_at if day.date == today.date else working.now,
-        "timezone": scope.timezone,
-        "refused": refused,
+    counter.alerted = [*counter.alerted, mark]
+    counters.save(working, counter)
+    budget, payer, is_open = standing.budget, standing.payer, counter is standing.counter
+    about = {"id": budget.id, "name": wording.name(budget), "per": budget.per, "period": budget.period}
+    about |= {
+        "mode": budget.mode,
+        "plan": budget.plan_id,
+        "feature": budget.feature or None,
+        "model": budget.model or None,
     }
-    working.alert("threshold", data, tenant_id=None if scope.slug == GLOBAL else scope.slug)
+    data = {
+        **numbers,
+        "spent_usd": plain(counter.spent_usd),
+        "date": standing.today.date if is_open else counter.last,
+        "resets_at": standing.resets_at if is_open else working.now,
+        "timezone": payer.timezone,
+        "budget": about,
+        "user": subjects.user_of(counter.subject),
+        "key": subjects.key_of(counter.subject),
+    }
+    working.alert("threshold", data, tenant_id=None if payer.slug == GLOBAL else payer.slug)

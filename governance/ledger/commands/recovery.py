@@ -9,10 +9,12 @@ from django.db.models import QuerySet
 from msgspec import structs
 
 from governance.ledger import rules
+from governance.ledger.budgets import spenders
 from governance.ledger.commands.runs import RunCommand, RunView, wrong_state
 from governance.ledger.engine.batch import execute_all
 from governance.ledger.engine.rows import Limits, Overrides, RunState, ScopeState
 from governance.ledger.engine.working_set import WorkingSet
+from governance.ledger.holds.offers import counted_model
 from governance.ledger.holds.quotes import Order, Unpriced, quote, switch_names
 from governance.ledger.models import Run
 from governance.ledger.refusals import Refusal
@@ -79,7 +81,8 @@ class Decide(RunCommand, kw_only=True):
             except Unpriced:
                 offer = quote(working, Order(usd=ZERO), applying)
             switches = working.engaged(tenant.slug, feature.slug, switch_names(offer.model, offer.rates))
-            found = rules.every_refusal(offer.call, switches, resumed, applying, working.budgets(tenant), working.now)
+            budgets = spenders.of_run(working, tenant, resumed).standings(feature.slug, counted_model(offer))
+            found = rules.every_refusal(offer.call, switches, resumed, applying, budgets, working.now)
             trips.append(next((refusal for refusal in found if refusal.code == resumed.stop_reason), None))
         return trips[0] if all(trips) else None
 

@@ -8,17 +8,18 @@ from msgspec import Struct, field
 
 from governance.ledger import ids, rules
 from governance.ledger.access import callers
-from governance.ledger.budgets import thresholds
+from governance.ledger.budgets import periods, spenders, thresholds
+from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds import charges, offers
 from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.offers import Offer, Situation
-from governance.ledger.holds.quotes import Order, Quote, Unpriced, is_embedding, switch_names, switches_over
+from governance.ledger.holds.quotes import Order, Unpriced, is_embedding, switch_names, switches_over
 from governance.ledger.models import DEFAULT_FEATURE
-from governance.ledger.refusals import Refusal, kill_switch
-from governance.ledger.runs import agent_keys, limits, progress, tool_calls, transitions
+from governance.ledger.refusals import ModelNotAllowed, Refusal, kill_switch
+from governance.ledger.runs import agent_keys, budget_stops, limits, progress, tool_calls, transitions
 from governance.ledger.runs.tool_calls import News, Standing
 from governance.pricing.catalog import Upstream
 from tenants.errors import Problem, invalid, unavailable
@@ -47,6 +48,7 @@ class Reserve(Command[Grant], kw_only=True):
     id: str = field(default_factory=ids.new_id)
     tenant: str | None = None
     feature: str | None = None
+    user: str | None = None
     call_digest: str | None = None  # For a tool: see `tool_calls.call_digest`.
     news: News = News()
     ttl_s: float | None = None
@@ -61,6 +63,9 @@ class Reserve(Command[Grant], kw_only=True):
         if not (run_id or self.protocol):
             working.want("tenants", self.tenant)
             working.want("features", self.feature or DEFAULT_FEATURE)
+        if self.bearer and not self.tenant:
+            working.want("tenants_of_keys", self.bearer.key_digest)
+        spenders.prefetch(working, self.bearer, self.tenant, self.user)
         if self.idempotency_key and (owner := run_id or self.tenant):
             working.want("holds_by_idempotency", ids.digest_id(owner, self.idempotency_key))
 
@@ -92,16 +97,22 @@ class Reserve(Command[Grant], kw_only=True):
             offer = self.offer(here)
         except Unpriced as unpriced:
             self._refuse_unpriced(here, unpriced)
+        except ModelNotAllowed as not_allowed:
+            if not self.dry_run:
+                thresholds.count_refusal(working, here.tenant, not_allowed.code)
+                _trace(here, not_allowed)
+            raise
         if offer.refusal:
             self._refuse(here, offer.refusal, offer.order)
 
         left, last_step = offers.outlook(here, offer, self.smallest_order(here))
-        hold = self._hold(here, offer.quote, key)
+        hold = self._hold(here, offer, key)
         hold.lowered = offer.lowered
         if not self.dry_run:
             self._keep(here)
             _keep_progress(here, offer.quote.call)
-            charges.open_hold(working, hold, here.days, here.run)
+            _observe(here, offer)
+            charges.open_hold(working, hold, here.spender, here.run)
         return _grant(here, hold, left, last_step, offer.size if offer.lowered else None)
 
     def offer(self, here: Situation) -> Offer:
@@ -114,13 +125,18 @@ class Reserve(Command[Grant], kw_only=True):
         caller = callers.identify(working, self.bearer, GATEWAY_ROLES if self.protocol else callers.API_ROLES)
         caller.require_live()
         upstream = reach_upstream(working, self.order.provider or "", self.protocol) if self.protocol else None
-        run = agent_keys.running_run(working, caller) if caller.role == "agent" else caller.run
+        run, stopped = agent_keys.running_run(working, caller) if caller.role == "agent" else (caller.run, None)
         tenant = callers.reach_tenant(working, caller, self.tenant)
         if run and self.feature not in (None, run.feature_id):
             raise invalid({"feature": f"This run belongs to feature {run.feature_id!r}."})
+        if run and self.user not in (None, run.user):
+            raise Problem("forbidden", "A run's credential and an agent key cannot choose their user.")
         feature = callers.reach_feature(working, run.feature_id if run else self.feature or DEFAULT_FEATURE)
         applying = limits.of_run(feature, run) if run else feature
-        return Situation(working, caller, tenant, run, applying, working.budgets(tenant), upstream)
+        user, key_id = (run.user, run.key_id) if run else (self.user, caller.key_id or None)
+        return Situation(
+            working, caller, tenant, run, applying, Spender(working, tenant, user, key_id), upstream, stopped
+        )
 
     @property
     def _call_key(self) -> str | None:
@@ -139,16 +155,17 @@ class Reserve(Command[Grant], kw_only=True):
             self._refuse(here, kill_switch(switches[0]))
         if not self.dry_run:
             charges.note_unpriced(working, unpriced.extra["model"], here.tenant.slug, here.limits.slug)
-            if here.run and here.run.id in working.runs:
-                working.event(here.run, "refusal", {"reason": unpriced.code, "detail": unpriced.detail})
+            _trace(here, unpriced)
         raise unpriced
 
     def _refuse(self, here: Situation, refusal: Refusal, refused_order: Order | None = None) -> NoReturn:
         working = here.working
         if self.dry_run:
             raise refusal
-        self._keep(here)
         thresholds.after_refusal(working, here.tenant, refusal)
+        if here.stopped and (refusal.budget or not refusal.final):
+            raise budget_stops.still_stopped(working, here.stopped, refusal)
+        self._keep(here)
         if here.run:
             what = {"model": self.order.model} if self.order.model else {"tool": self.order.tool}
             working.event(here.run, "refusal", what | refusal.record())
@@ -157,7 +174,7 @@ class Reserve(Command[Grant], kw_only=True):
                     "order": msgspec.to_builtins(refused_order or self.order),
                     "standing": here.standing.record(),
                 }
-                if (budget := refusal.budget) and budget.limit_usd is not None:  # With the ceiling's, for admins.
+                if budget := refusal.budget:  # With the ceiling's, for admins.
                     refused |= {"limit": plain(budget.limit_usd), "used": plain(budget.spent_usd)}
                 transitions.stop(working, here.run, here.limits, refusal, refused)
             refusal.extra["run"] = here.run.id
@@ -166,27 +183,32 @@ class Reserve(Command[Grant], kw_only=True):
     def _keep(self, here: Situation) -> None:
         working = here.working
         callers.keep_tenant(working, here.caller, here.tenant)
+        if here.run and here.stopped:
+            here.run = budget_stops.go_on(working, here.stopped, here.run)
         if here.run and here.run.id not in working.runs:
             transitions.start(working, here.run)
 
-    def _hold(self, here: Situation, offer: Quote, idempotency_id: str | None) -> HoldState:
+    def _hold(self, here: Situation, chosen: Offer, idempotency_id: str | None) -> HoldState:
+        offer, spender, counted_model = chosen.quote, here.spender, offers.counted_model(chosen.quote)
         now, run, timeout_s = here.working.now, here.run, float(here.limits.call_timeout_s)
         expires_at = due_at = now + timedelta(seconds=self.ttl_s or timeout_s + EXPIRY_MARGIN_S)
         if run:
             due_at = min(expires_at, now + timedelta(seconds=timeout_s + TIMEOUT_GRACE_S))
             if here.limits.deadline_s is not None:
                 timeout_s = min(timeout_s, round(here.limits.deadline_s - (now - run.claimed_at).total_seconds(), 3))
-        tenant_day, global_day = here.days[0].day, here.days[1].day
-        assert tenant_day and global_day
         return HoldState(
             id=self.id,
             tenant_id=here.tenant.slug,
             feature_id=here.limits.slug,
             run_id=run.id if run else None,
             generation=run.generation if run else None,
+            user=spender.user,
+            key_id=spender.key_id,
+            plan=here.tenant.plan_id,
+            prepaid=any(budget.counter.period == periods.CREDIT for budget in chosen.budgets) or None,
             state="open",
-            date=tenant_day.date,
-            global_date=global_day.date,
+            date=spender.today.date,
+            global_date=here.working.shared_today.date,
             created_at=now,
             expires_at=expires_at,
             due_at=due_at,
@@ -194,6 +216,7 @@ class Reserve(Command[Grant], kw_only=True):
             amount_usd=offer.call.usd,
             model=offer.model,
             asked_model=self.order.model if self.order.model != offer.model else None,
+            granted_model=counted_model if counted_model != (offer.model or "") else None,
             provider=self.order.provider or (offer.rates.provider or None if offer.rates else None),
             price_id=offer.rates.id if offer.rates else None,
             held_input_tokens=offer.input_tokens,
@@ -219,9 +242,23 @@ class Reserve(Command[Grant], kw_only=True):
             self._refuse(here, late)
         if hold.state != "open" or hold.expires_at <= working.now:
             raise Problem("hold_ended", f"Reservation {hold.id} has ended. Use a new Idempotency-Key for each attempt.")
-        left = rules.remaining(here.days[0], here.run, here.limits, None)
+        left = rules.remaining(here.spender.standings(hold.feature_id, hold.counted_model), here.run, here.limits, None)
         last_step = rules.is_last_step(left, rules.Call.of(hold))
         return _grant(here, hold, left, last_step)
+
+
+def _trace(here: Situation, problem: Problem) -> None:
+    if here.run and here.run.id in here.working.runs:
+        here.working.event(here.run, "refusal", {"reason": problem.code, "detail": problem.detail})
+
+
+def _observe(here: Situation, granted: Offer) -> None:
+    """Count the call for each observing budget that would have refused it."""
+    usd = granted.quote.call.usd
+    for each in granted.budgets:
+        if not each.enforces and rules.lacks_room(each, usd):
+            whose = {"budget_id": each.budget.id, "tenant_id": each.counter.tenant_id, "subject": each.counter.subject}
+            here.working.append("add_observed", date=each.today.date, amount_usd=usd, **whose)
 
 
 def _keep_progress(here: Situation, granted: rules.Call) -> None:

@@ -8,7 +8,8 @@ from governance.ledger import ids, refusals, rules
 from governance.ledger.access import callers
 from governance.ledger.access.callers import Caller
 from governance.ledger.access.credentials import run_credential
-from governance.ledger.budgets import thresholds
+from governance.ledger.budgets import spenders, thresholds
+from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import Limits, Overrides, RunState, ScopeState
 from governance.ledger.engine.working_set import WorkingSet
@@ -49,6 +50,7 @@ class StartRun(Command[RunView], kw_only=True):
         super().prefetch(working)
         working.want("tenants", self.tenant)
         working.want("features", self.feature)
+        spenders.prefetch(working, self.bearer, self.tenant, self.user or None)
         if self.tenant and self.user:
             working.want("starts", f"{self.tenant} {self.user}")
         if self.tenant and self.idempotency_key:
@@ -74,7 +76,8 @@ class StartRun(Command[RunView], kw_only=True):
 
         limits.check_tighter(self.tightened or {}, feature)
         starts = working.find(working.starts, "starts", f"{tenant.slug} {self.user}") if self.user else None
-        refusal = rules.refuse_start(working.engaged(tenant.slug, feature.slug), working.budgets(tenant))
+        spender = Spender(working, tenant, self.user or None, caller.key_id or None)
+        refusal = rules.refuse_start(working.engaged(tenant.slug, feature.slug), spender.standings(feature.slug))
         if starts and not refusal:
             refusal = rules.refuse_user(starts.times, tenant.runs_per_user_per_minute, working.now)
         callers.keep_tenant(working, caller, tenant)
@@ -83,7 +86,7 @@ class StartRun(Command[RunView], kw_only=True):
             raise refusal
         if starts:
             starts.times.append(working.now)
-        run = transitions.new_run(working.now, self.id, tenant.slug, feature.slug)
+        run = transitions.new_run(working.now, self.id, tenant.slug, feature.slug, key_id=spender.key_id)
         run.user, run.tightened, run.metadata = self.user or None, self.tightened or None, self.metadata
         run.idempotency_id, run.request_digest = key, self.request_digest if key else None
         transitions.start(working, run)
@@ -191,7 +194,8 @@ class ClaimRun(RunCommand, kw_only=True):
                 transitions.unclaim(working, run)
             raise unavailable()
         if run.state == "resumable":
-            if refusal := rules.refuse_start(working.engaged(tenant.slug, feature.slug), working.budgets(tenant)):
+            budgets = spenders.of_run(working, tenant, run).standings(feature.slug)
+            if refusal := rules.refuse_start(working.engaged(tenant.slug, feature.slug), budgets):
                 thresholds.after_refusal(working, tenant, refusal)
                 raise refusal
             transitions.claim(working, run, claim_id)

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import nullcontext
-from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,7 +9,7 @@ from django.db import connection
 
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import Head
-from governance.ledger.engine.statements import CHANGING, LOADS, SQL
+from governance.ledger.engine.statements import LOADS, SQL
 from governance.ledger.engine.working_set import NotLoaded, WorkingSet
 from governance.pricing.catalog import Catalog
 from tenants.errors import Problem, unavailable
@@ -21,7 +20,6 @@ Step = list[tuple[str, bytes]]  # Statements by name, each with its argument.
 
 _encode = msgspec.json.Encoder().encode
 _decode_head = msgspec.json.Decoder(Head).decode
-_PARTS = {name: (msgspec.defstruct(name, columns), attrgetter(*columns)) for name, columns in CHANGING.items()}
 
 
 class Batch:
@@ -49,7 +47,7 @@ class Batch:
             waiting = [index for index in waiting if not self._apply(index)]
 
     def stores(self) -> Step:
-        return [(name, _encode(_narrowed(name, rows))) for name, rows in self.working.changes()]
+        return [(name, _encode(rows)) for name, rows in self.working.changes()]
 
     def _take(self, name: str, keys: list[Any], answer: bytes) -> None:
         if name == "head":
@@ -71,13 +69,6 @@ class Batch:
         except Problem as problem:
             self.outcomes[index] = problem.with_traceback(None)
         return True
-
-
-def _narrowed(statement: str, rows: list[Any]) -> list[Any]:
-    if statement not in _PARTS:
-        return rows
-    part, read = _PARTS[statement]
-    return [part(*read(row)) for row in rows]
 
 
 def execute_all(commands: Sequence[Command[T]]) -> list[T | Problem]:

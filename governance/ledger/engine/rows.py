@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from governance.ledger.engine.budget_rows import SubjectState
 from governance.ledger.runs.progress import Progress, Step
 from governance.ledger.runs.token_rate import Streak
 from tenants.money import ZERO
@@ -21,6 +22,8 @@ class KeyState(Struct):
     role: str
     tenant_id: str | None
     feature: str | None
+    user: str | None
+    expires_at: dt.datetime | None
 
 
 class SwitchState(Struct):
@@ -29,28 +32,23 @@ class SwitchState(Struct):
     message: str
 
 
-class DayState(Struct):
-    scope: str
-    date: dt.date
-    spent_usd: Decimal = ZERO
-    held_usd: Decimal = ZERO
-    alerted: list[str] = []
-
-
 class ScopeState(Struct):
     """A tenant or the ceiling."""
 
     slug: str
     timezone: str
-    daily_limit_usd: Decimal | None
     alert_percents: list[int]
     extra_usd: Decimal = ZERO
     extra_date: dt.date | None = None
     pinned_date: dt.date | None = None
     pinned_until: dt.datetime | None = None
+    billing_day: int = 1
+    pinned_month_first: dt.date | None = None
+    pinned_month_through: dt.date | None = None
+    plan_id: str | None = None
+    allowed_models: list[str] | None = None
     runs_per_user_per_minute: int | None = None
     new_tenant_limit_usd: Decimal | None = None
-    latest_day: DayState | None = None
     switch: SwitchState | None = None
 
 
@@ -102,6 +100,7 @@ class RunState(Struct, omit_defaults=True):
     claimed_at: dt.datetime
     active_at: dt.datetime
     user: str | None = None
+    key_id: int | None = None
     agent_key_id: int | None = None
     tightened: Overrides | None = None
     decided: Overrides | None = None
@@ -138,11 +137,17 @@ class HoldState(Struct, omit_defaults=True):
     due_at: dt.datetime | None = None
     run_id: str | None = None
     generation: int | None = None
+    user: str | None = None
+    key_id: int | None = None
+    plan: str | None = None
+    prepaid: bool | None = None
     ended_at: dt.datetime | None = None
     cost_usd: Decimal | None = None
+    unconfirmed_usd: Decimal | None = None
     estimated: bool | None = None
     model: str | None = None
     asked_model: str | None = None
+    granted_model: str | None = None
     provider: str | None = None
     price_id: int | None = None
     held_input_tokens: int | None = None
@@ -150,6 +155,7 @@ class HoldState(Struct, omit_defaults=True):
     lowered: dict[str, Any] | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
     unreported: bool | None = None
     tier: str | None = None
     tool: str | None = None
@@ -169,6 +175,11 @@ class HoldState(Struct, omit_defaults=True):
         return self.tool is None and not self.embedding
 
     @property
+    def counted_model(self) -> str:
+        """The one that budgets go by."""
+        return self.granted_model or self.model or ""
+
+    @property
     def held_tokens(self) -> int:
         return (self.held_input_tokens or 0) + (self.held_output_tokens or 0)
 
@@ -182,17 +193,26 @@ class HoldState(Struct, omit_defaults=True):
         return 0 if self.unreported else self.tokens
 
 
-class UsageChange(Struct):
+class UsageChange(Struct, gc=False):
+    """One charge, or the taking back of one."""
+
     scope: str
+    user: str
     date: dt.date
+    global_date: dt.date
     feature: str
     model: str
     provider: str
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    spent_usd: Decimal = ZERO
-    estimated_usd: Decimal = ZERO
+    plan: str
+    key_id: int
+    granted_model: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    spent_usd: Decimal
+    estimated_usd: Decimal
+    unconfirmed_usd: Decimal
 
 
 class RecentStarts(Struct):
@@ -214,4 +234,5 @@ class Head(Struct):
     now: dt.datetime
     price_stamp: str
     ceiling: ScopeState
+    installation: SubjectState
     switches: list[SwitchState] | None  # All that are engaged, except tenants', which come with the tenant.

@@ -6,13 +6,14 @@ been. So a command reads all that it needs before it changes anything.
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from copy import copy
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, TypeVar
 
 from flags.keys import keys_covering, switch_key
+from governance.ledger.engine.budget_rows import CounterState, Past, PlanState, Seed, SubjectState
 from governance.ledger.engine.rows import (
-    DayState,
     Glimpse,
     Head,
     HoldState,
@@ -24,11 +25,10 @@ from governance.ledger.engine.rows import (
     SwitchState,
     UsageChange,
 )
-from governance.ledger.refusals import Budget
+from governance.ledger.engine.updates import OF_HOLDS, OF_RUNS, narrowest
 from governance.pricing.catalog import Catalog, Upstream
 from governance.pricing.cost import Rates
 from tenants import days
-from tenants.models import GLOBAL
 
 T = TypeVar("T")
 
@@ -40,6 +40,8 @@ class NotLoaded(Exception):
 class WorkingSet:
     now: datetime
     ceiling: ScopeState
+    shared_today: days.Day  # The ceiling's.
+    installation: SubjectState
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -50,7 +52,9 @@ class WorkingSet:
         self.keys: dict[str, KeyState] = {}
         self.tenants: dict[str, ScopeState] = {}
         self.features: dict[str, Limits] = {}
-        self.days: dict[tuple[str, date], DayState] = {}
+        self.plans: dict[str, PlanState] = {}
+        self.subjects: dict[tuple[str, str], SubjectState] = {}
+        self.seeds: dict[tuple[str, str, date, date], Seed] = {}
         self.runs: dict[str, RunState] = {}
         self.holds: dict[str, HoldState] = {}
         self.starts: dict[str, RecentStarts] = {}
@@ -60,7 +64,7 @@ class WorkingSet:
         self.holds_by_idempotency: dict[str, HoldState] = {}
 
         self.changed: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)  # Rows, by the storing statement.
-        self.runs_charged = False
+        self.as_loaded: dict[str, RunState | HoldState] = {}
         self.counts: defaultdict[str, Counter[tuple[Any, ...]]] = defaultdict(Counter)
         self.spent_by_quarter: defaultdict[int, Decimal] = defaultdict(Decimal)
 
@@ -74,27 +78,35 @@ class WorkingSet:
         """With its tenant and its feature."""
         self.want("runs", run_id)
 
+    def need(self, statement: str, key: Hashable) -> None:
+        if key not in self.asked[statement]:
+            self.wanted[statement].add(key)
+            raise NotLoaded
+
     def open(self, head: Head) -> None:
-        self.now, self.ceiling = head.now, head.ceiling
+        self.now, self.ceiling, self.installation = head.now, head.ceiling, head.installation
+        self.shared_today = days.billing_day(head.ceiling, head.now)
         self.catalog.refresh(head.price_stamp)
-        self.take([head.ceiling, *(head.switches or ())])
+        self.take([head.installation, *(head.switches or ())])
 
     def take(self, rows: Iterable[Any]) -> None:
         """Add loaded rows. A row that is already here may have changed since, so it stays."""
         for row in rows:
             match row:
+                case SubjectState():
+                    self.subjects.setdefault((row.tenant_id, row.subject), row)
+                    _name_counters(row, row.counters)
                 case ScopeState():
-                    if row.slug != GLOBAL:
-                        self.tenants.setdefault(row.slug, row)
-                    if row.latest_day:
-                        self.days.setdefault((row.slug, row.latest_day.date), row.latest_day)
+                    self.tenants.setdefault(row.slug, row)
                     if row.switch:
                         self.switches[f"tenant:{row.slug}"] = row.switch
                 case HoldState():
+                    self.as_loaded.setdefault(row.id, copy(row))
                     row = self.holds.setdefault(row.id, row)
                     if row.idempotency_id:
                         self.holds_by_idempotency[row.idempotency_id] = row
                 case RunState():
+                    self.as_loaded.setdefault(row.id, copy(row))
                     row = self.runs.setdefault(row.id, row)
                     if row.idempotency_id:
                         self.runs_by_idempotency[row.idempotency_id] = row
@@ -104,8 +116,15 @@ class WorkingSet:
                     self.keys[row.digest] = row
                 case Limits():
                     self.features[row.slug] = row
-                case DayState():
-                    self.days.setdefault((row.scope, row.date), row)
+                case PlanState():
+                    self.plans[row.slug] = row
+                case Seed():
+                    self.seeds[row.tenant_id, row.subject, row.first, row.last] = row
+                case Past():
+                    subject = self.subjects[row.tenant_id, row.subject]
+                    known = {counter.span for counter in subject.counters}
+                    _name_counters(subject, row.counters)
+                    subject.counters += [counter for counter in row.counters if counter.span not in known]
                 case SwitchState():
                     self.switches[switch_key(row.scope, row.name)] = row
                 case RecentStarts():
@@ -118,9 +137,8 @@ class WorkingSet:
     def find(self, table: dict[Any, T], statement: str, key: Hashable) -> T | None:
         """The row, or None when the database has none."""
         row = table.get(key)
-        if row is None and key not in self.asked[statement]:
-            self.wanted[statement].add(key)
-            raise NotLoaded
+        if row is None:
+            self.need(statement, key)
         return row
 
     def run(self, run_id: str) -> RunState | None:
@@ -139,22 +157,6 @@ class WorkingSet:
         tenant, feature = self.tenant(row.tenant_id), self.feature(row.feature_id)
         assert tenant and feature
         return tenant, feature
-
-    def day(self, scope: ScopeState, on: date) -> DayState:
-        key = (scope.slug, on)
-        day = self.days.get(key)
-        if day is None and scope.latest_day and on < scope.latest_day.date:
-            day = self.find(self.days, "days", key)
-        return day or self.days.setdefault(key, DayState(scope.slug, on))
-
-    def budgets(self, tenant: ScopeState) -> list[Budget]:
-        """Today's, of the tenant and of the ceiling."""
-        return [self._budget("tenant_daily_limit", tenant), self._budget("global_daily_limit", self.ceiling)]
-
-    def _budget(self, code: str, scope: ScopeState) -> Budget:
-        today, resets_at = days.billing_day(scope, self.now)
-        day = self.day(scope, today)
-        return Budget(code, days.limit_on(scope, today), day.spent_usd, day.held_usd, resets_at, scope, day)
 
     def engaged(self, tenant: str | None, feature: str | None, models: Iterable[str] = ()) -> list[SwitchState]:
         """The switches in the way. A tenant's own is known once the tenant has been loaded."""
@@ -182,8 +184,9 @@ class WorkingSet:
     # Changing
 
     def add_hold(self, hold: HoldState) -> None:
-        self.take([hold])
-        self.changed["add_holds"][hold.id] = hold
+        self.holds[hold.id] = self.changed["add_holds"][hold.id] = hold
+        if hold.idempotency_id:
+            self.holds_by_idempotency[hold.idempotency_id] = hold
 
     def save_hold(self, hold: HoldState) -> None:
         self.changed["save_holds"][hold.id] = hold
@@ -191,18 +194,13 @@ class WorkingSet:
     def save_run(self, run: RunState) -> None:
         self.changed["save_runs"][run.id] = run
 
-    def count_run(self, run: RunState, *, charged: bool = False) -> None:
-        """`save_run`, where only what it holds has changed, or also what it has been charged."""
+    def count_run(self, run: RunState) -> None:
+        """A cheaper `save_run`, for what changes with each call. It does not see a change inside a dict or a list."""
         self.changed["count_runs"][run.id] = run
-        self.runs_charged |= charged
 
-    def save_day(self, day: DayState) -> None:
-        self.changed["save_days"][day.scope, day.date] = day
-
-    def usage(self, *key: Any) -> UsageChange:
+    def count_usage(self, change: UsageChange) -> None:
         changes = self.changed["add_usage"]
-        change: UsageChange = changes.get(key) or changes.setdefault(key, UsageChange(*key))
-        return change
+        changes[len(changes)] = change
 
     def append(self, statement: str, **columns: Any) -> None:
         rows = self.changed[statement]
@@ -220,11 +218,19 @@ class WorkingSet:
 
     def changes(self) -> Iterator[tuple[str, list[Any]]]:
         """Each storing statement that has work, with its rows."""
-        if "add_holds" in self.changed:  # First, since the same batch may have ended one.
-            yield "add_holds", list(self.changed.pop("add_holds").values())
-        for statement, rows in self.changed.items():
-            yield "charge_runs" if statement == "count_runs" and self.runs_charged else statement, list(rows.values())
+        changed = dict(self.changed)
+        for statement, choices, whole in (("save_holds", OF_HOLDS, "add_holds"), ("count_runs", OF_RUNS, "save_runs")):
+            stored_whole = changed.get(whole, ())
+            if rest := [row for row in changed.pop(statement, {}).values() if row.id not in stored_whole]:
+                yield narrowest(choices, rest, self.as_loaded)
+        for statement, rows in changed.items():
+            yield statement, list(rows.values())
         for statement, counter in self.counts.items():
             yield statement, [(*key, count) for key, count in counter.items()]
         if self.spent_by_quarter:
             yield "add_quarters", list(self.spent_by_quarter.items())
+
+
+def _name_counters(subject: SubjectState, counters: list[CounterState]) -> None:
+    for counter in counters:
+        counter.tenant_id, counter.subject = subject.tenant_id, subject.subject

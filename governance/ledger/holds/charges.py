@@ -5,15 +5,16 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from governance.ledger.budgets import thresholds
-from governance.ledger.engine.rows import HoldState, Limits, RunState
+from governance.ledger.budgets import counters, spenders, thresholds
+from governance.ledger.budgets.spenders import Spender
+from governance.ledger.engine.budget_rows import CounterState, Move
+from governance.ledger.engine.rows import HoldState, Limits, RunState, UsageChange
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.refusals import Budget
 from governance.ledger.runs import limits, progress, token_rate, transitions
-from tenants.models import GLOBAL
 from tenants.money import ZERO
 
 QUARTER_S = 900
+NO_MODEL = "-"  # What an amount or a tool was granted on, once its settle has named a model.
 
 
 class Ending(Struct):
@@ -27,14 +28,14 @@ class Ending(Struct):
     reported: bool = False  # The tokens are the provider's own count.
     model: str | None = None
     price_id: int | None = None
+    cached_tokens: int | None = None
+    unconfirmed_usd: Decimal = ZERO  # The part of `usd` that the installation's budgets leave out.
 
 
-def open_hold(working: WorkingSet, hold: HoldState, budgets: list[Budget], run: RunState | None) -> None:
+def open_hold(working: WorkingSet, hold: HoldState, spender: Spender, run: RunState | None) -> None:
+    _load_counters(working, hold, spender)
     working.add_hold(hold)
-    for budget in budgets:
-        assert budget.day
-        budget.day.held_usd += hold.amount_usd
-        working.save_day(budget.day)
+    _move_counters(working, hold, spender, ZERO, ZERO, hold.amount_usd)
     if run:
         run.steps += hold.is_step
         run.held_usd += hold.amount_usd
@@ -57,14 +58,17 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
     feature = working.feature(run.feature_id) if run else None
     tenant = working.tenant(hold.tenant_id)
     assert tenant
-    days = [(tenant, working.day(tenant, hold.date)), (working.ceiling, working.day(working.ceiling, hold.global_date))]
+    spender = spenders.of_hold(working, tenant, hold, run)
+    _load_counters(working, hold, spender)
+    budgets = spender.standings(hold.feature_id, hold.counted_model)
 
     was_open = hold.state == "open"
     freed_usd, before_usd, before_tokens = hold.amount_usd if was_open else ZERO, hold.cost_usd or ZERO, hold.tokens
+    before_unconfirmed_usd, counted_model = hold.unconfirmed_usd or ZERO, hold.counted_model
     if was_open:
         hold.ended_at = working.now
     else:
-        _count_usage(working, hold, -1)
+        _count_usage(working, hold, spender, -1)
         amounts = {"before_state": hold.state, "before_usd": before_usd, "after_usd": ending.usd}
         working.append("add_corrections", hold_id=hold.id, at=working.now, actor=actor, reason=why_again, **amounts)
     hold.state, hold.cost_usd, hold.estimated, hold.due_at = ending.state, ending.usd, ending.estimated or None, None
@@ -72,16 +76,18 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
     hold.output_tokens = hold.held_output_tokens if ending.output_tokens is None else ending.output_tokens
     hold.unreported = (not ending.reported and hold.tokens > 0) or None
     hold.model, hold.price_id = ending.model or hold.model, ending.price_id or hold.price_id
+    hold.granted_model = (counted_model or NO_MODEL) if counted_model != (hold.model or "") else None
+    hold.cached_tokens, hold.unconfirmed_usd = ending.cached_tokens or None, ending.unconfirmed_usd or None
     working.save_hold(hold)
-    _count_usage(working, hold, +1)
+    _count_usage(working, hold, spender, +1)
 
     more_usd = ending.usd - before_usd
-    for scope, day in days:
-        day.held_usd -= freed_usd
-        day.spent_usd += more_usd
-        working.save_day(day)
-        if more_usd > 0:
-            thresholds.after_charge(working, scope, day)
+    more_shared_usd = more_usd - ending.unconfirmed_usd + before_unconfirmed_usd
+    moved = _move_counters(working, hold, spender, more_usd, more_shared_usd, -freed_usd)
+    if more_usd > 0 or more_shared_usd > 0:
+        thresholds.after_charge(working, budgets, moved)
+    if more_usd < 0 or more_shared_usd < 0:
+        thresholds.after_refund(moved)
     if more_usd:
         working.spent_by_quarter[int(hold.created_at.timestamp()) // QUARTER_S * QUARTER_S] += more_usd
     if run and feature:
@@ -93,7 +99,7 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
             run.active_at = working.now
         if actor is None:
             _feed_rate_rules(run, feature, hold, working.now)
-        working.count_run(run, charged=True)
+        working.count_run(run)
 
 
 def note_unpriced(working: WorkingSet, model: str, tenant: str, feature: str) -> None:
@@ -102,19 +108,48 @@ def note_unpriced(working: WorkingSet, model: str, tenant: str, feature: str) ->
     working.alert("unpriced_model", data, once=f"unpriced {working.now.date()} {model}")
 
 
-def _count_usage(working: WorkingSet, hold: HoldState, sign: int) -> None:
+def _load_counters(working: WorkingSet, hold: HoldState, spender: Spender) -> None:
+    for per, subject in spender.subjects.items():
+        counters.load_day(working, subject, hold.global_date if per == "all" else hold.date)
+
+
+def _move_counters(
+    working: WorkingSet, hold: HoldState, spender: Spender, spent_usd: Decimal, shared_usd: Decimal, held_usd: Decimal
+) -> list[CounterState]:
+    """Every counter that covers the hold, whichever budgets there now are. The installation's spend `shared_usd`."""
+    own = Move(hold.date, hold.feature_id, hold.counted_model, spent_usd, held_usd, bool(hold.prepaid))
+    shared = Move(hold.global_date, own.feature, own.model, shared_usd, held_usd)
+    moved = []
+    for per, subject in spender.subjects.items():
+        moved += counters.move(working, subject, shared if per == "all" else own)
+    return moved
+
+
+def _count_usage(working: WorkingSet, hold: HoldState, spender: Spender, sign: int) -> None:
     if hold.state == "released" or hold.cost_usd is None:
         return
-    model = hold.model or (f"tool:{hold.tool}" if hold.tool else "")
     usd = hold.cost_usd * sign
-    for scope in (hold.tenant_id, GLOBAL):
-        change = working.usage(scope, hold.date, hold.feature_id, model, hold.provider or "")
-        change.calls += sign
-        change.input_tokens += sign * (hold.input_tokens or 0)
-        change.output_tokens += sign * (hold.output_tokens or 0)
-        change.spent_usd += usd
-        if hold.estimated:
-            change.estimated_usd += usd
+    working.count_usage(
+        UsageChange(
+            scope=hold.tenant_id,
+            user=spender.user or "",
+            date=hold.date,
+            global_date=hold.global_date,
+            feature=hold.feature_id,
+            model=hold.model or (f"tool:{hold.tool}" if hold.tool else ""),
+            provider=hold.provider or "",
+            plan=hold.plan or "",
+            key_id=spender.key_id or 0,
+            granted_model=hold.granted_model or "",
+            calls=sign,
+            input_tokens=sign * (hold.input_tokens or 0),
+            output_tokens=sign * (hold.output_tokens or 0),
+            cached_tokens=sign * (hold.cached_tokens or 0),
+            spent_usd=usd,
+            estimated_usd=usd if hold.estimated else ZERO,
+            unconfirmed_usd=sign * (hold.unconfirmed_usd or ZERO),
+        )
+    )
 
 
 def _feed_rate_rules(run: RunState, feature: Limits, hold: HoldState, now: datetime) -> None:

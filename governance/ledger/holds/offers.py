@@ -5,14 +5,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from governance.ledger import rules
+from governance.ledger import refusals, rules
 from governance.ledger.access.callers import Caller
+from governance.ledger.budgets.spenders import Spender
+from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.rows import Limits, RunState, ScopeState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds import fitting
 from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.quotes import Order, Quote, quote, switch_names
-from governance.ledger.refusals import Budget, Refusal
+from governance.ledger.refusals import Refusal
 from governance.ledger.runs.tool_calls import Standing
 from governance.pricing.catalog import Upstream
 from governance.pricing.cost import Rates
@@ -29,8 +31,9 @@ class Situation(Struct):
     tenant: ScopeState
     run: RunState | None
     limits: Limits
-    days: list[Budget]
+    spender: Spender
     upstream: Upstream | None  # Only at the gateway.
+    stopped: RunState | None = None  # If `run` only stands in for this one: see `budget_stops`.
     standing: Standing = Standing()  # The run's progress, with what this request brings.
 
 
@@ -39,6 +42,7 @@ class Offer(Struct):
 
     order: Order
     quote: Quote
+    budgets: list[BudgetStanding]  # Those that apply to it.
     refusal: Refusal | None
     # Only for a call that did not fit as it was asked:
     obstacle: Refusal | None = None  # What it met.
@@ -60,7 +64,7 @@ def best_offer(here: Situation, order: Order, slack: Slack | None = None) -> Off
 
 def outlook(here: Situation, offer: Offer, smallest: Order) -> tuple[rules.Remaining, bool]:
     """What is left once the offer is taken, and whether no form of another such call would fit the run."""
-    left = rules.remaining(here.days[0], here.run, here.limits, offer.quote.call)
+    left = rules.remaining(offer.budgets, here.run, here.limits, offer.quote.call)
     if not rules.is_last_step(left, offer.quote.call):
         return left, False
     return left, all(rules.is_last_step(left, another.quote.call) for another in on_each_model(here, smallest))
@@ -88,10 +92,25 @@ def weigh(here: Situation, order: Order, instead: str | None) -> Offer:
     call = quoted.call
     call.follow(here.standing)
     switches = working.engaged(here.tenant.slug, here.limits.slug, switch_names(quoted.model, quoted.rates))
+    _require_allowed(here, quoted.model, quoted.rates)
     for other, _ in order.also:
-        switches += working.engaged(None, None, switch_names(other, working.rates(other, None, working.now)))
-    found = rules.every_refusal(call, switches, here.run, here.limits, here.days, working.now)
-    return Offer(order, quoted, rules.verdict(found))
+        rates = working.rates(other, None, working.now)
+        _require_allowed(here, other, rates)
+        switches += working.engaged(None, None, switch_names(other, rates))
+    budgets = here.spender.standings(here.limits.slug, counted_model(quoted))
+    found = rules.every_refusal(call, switches, here.run, here.limits, budgets, working.now)
+    return Offer(order, quoted, budgets, rules.verdict(found))
+
+
+def counted_model(quoted: Quote) -> str:
+    """The name that budgets go by: its price row's, which all its other names lead to."""
+    return quoted.rates.model if quoted.rates else ""
+
+
+def _require_allowed(here: Situation, model: str | None, rates: Rates | None) -> None:
+    allowed = here.spender.allowed_models
+    if model and not rules.allows_model(allowed, switch_names(model, rates)):
+        raise refusals.model_not_allowed(model, here.tenant.slug, allowed or ())
 
 
 def _fitted(here: Situation, order: Order, slack: Slack | None, instead: str | None) -> Offer:
@@ -119,6 +138,7 @@ def _cheaper_model(here: Situation, offer: Offer) -> str | None:
         return None
     try:
         cheaper = quote(here.working, offer.order, here.limits, here.limits.fallback_model)
+        _require_allowed(here, cheaper.model, cheaper.rates)
     except Problem:
         return None
     return None if here.upstream and _makers_differ(offer.quote.rates, cheaper.rates) else cheaper.model

@@ -10,6 +10,7 @@ from django.db import connection
 
 from governance.ledger import ids
 from governance.ledger.integrity import hold_sums
+from governance.ledger.models import Counter
 from tenants import audit, clock
 from tenants.errors import invalid
 from tenants.lock import ledger_lock
@@ -46,7 +47,7 @@ WITH gone AS (
     ) part WHERE q.starts_at = part.starts_at
 ), folded AS (
     INSERT INTO ledger_prunedtotal AS t ({hold_sums.KEYS}, {", ".join(hold_sums.SUMS)})
-    SELECT {hold_sums.OF_HOLDS} FROM gone GROUP BY 1, 2, 3, 4, 5, 6
+    {hold_sums.of_holds("gone")}
     ON CONFLICT ({hold_sums.KEYS}) DO UPDATE SET {", ".join(f"{c} = t.{c} + excluded.{c}" for c in hold_sums.SUMS)}
 ) SELECT count(*) FROM gone
 """
@@ -64,9 +65,20 @@ def prune(*, actor: str, keep_days: int, go_on: Callable[[], bool] = lambda: Tru
             total = Pruned(total.holds + cursor.fetchone()[0], total.runs + len(run_ids))
             for table, column in _OF_A_RUN.items():
                 cursor.execute(f"DELETE FROM {table} WHERE {column} = ANY (%s::uuid[])", [run_ids])
+    _drop_old_counters(keep_days, go_on)
     if any(total):
         audit.record(actor=actor, action="detail.prune", target=f"older than {keep_days} days", after=total._asdict())
     return total
+
+
+def _drop_old_counters(keep_days: int, go_on: Callable[[], bool]) -> None:
+    """Those of periods that ended that long ago. No budget reads them again, and reports read the totals."""
+    old = Counter.objects.filter(last__lt=clock.now().date() - timedelta(days=keep_days)).order_by("id")
+    after = 0
+    while go_on() and (found := list(old.filter(id__gt=after).values_list("id", flat=True)[:HOLDS_PER_ROUND])):
+        with ledger_lock():
+            Counter.objects.filter(id__in=found).delete()
+        after = found[-1]
 
 
 def _rounds(before: datetime) -> Iterator[tuple[list[Any], list[Any]]]:

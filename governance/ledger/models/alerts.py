@@ -10,7 +10,8 @@ class Alert(models.Model):
     """Written in the transaction that caused it; `governance.alerts` delivers it.
 
     `data` by kind, with money as strings and times in RFC 3339:
-    threshold: percent, limit_usd, spent_usd, date, resets_at, timezone, refused (no tenant: the ceiling)
+    threshold: percent, limit_usd, spent_usd, date, resets_at, timezone, refused, requested_usd (if refused), user,
+        key, budget {id, name, per, period, mode, plan, feature, model} (no tenant: the installation's)
     run_stopped: feature, user, reason, detail, spent_usd, steps
     run_resumable: feature, user
     switch: scope, name, engaged, reason, actor

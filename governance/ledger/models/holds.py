@@ -22,6 +22,11 @@ class Hold(models.Model):
     feature = models.ForeignKey(Feature, related_name="holds", **UNCHECKED)
     run = models.ForeignKey(Run, null=True, related_name="holds", **UNCHECKED)
     generation = models.IntegerField(null=True)
+    # With the tenant, the feature, the model and the two dates, these say which counters it draws on.
+    user = models.TextField(null=True, db_collation="C")
+    key_id = models.BigIntegerField(null=True)  # In a run, the key that started the run.
+    prepaid = models.BooleanField(null=True)  # It was granted on the tenant's prepaid credit.
+    plan = models.TextField(null=True)  # The tenant's, at the grant.
     state = models.CharField(max_length=10, choices=State)
     date = models.DateField()  # The tenant's billing day at the grant.
     global_date = models.DateField()
@@ -32,9 +37,11 @@ class Hold(models.Model):
     timeout_s = models.FloatField()
     amount_usd = MoneyField()
     cost_usd = MoneyField(null=True)
+    unconfirmed_usd = MoneyField(null=True)  # The part of the cost that the installation's budgets leave out.
     estimated = models.BooleanField(null=True)
     model = models.TextField(null=True)
     asked_model = models.TextField(null=True)  # Only when another model was granted.
+    granted_model = models.TextField(null=True)  # The price row at the grant, if that is not `model`. Budgets go by it.
     provider = models.TextField(null=True)
     price_id = models.BigIntegerField(null=True)
     held_input_tokens = models.BigIntegerField(null=True)
@@ -43,6 +50,7 @@ class Hold(models.Model):
     input_tokens = models.BigIntegerField(null=True)  # All input, cached or not.
     output_tokens = models.BigIntegerField(null=True)
     unreported = models.BooleanField(null=True)  # The two counts above are a guess, or those that were held.
+    cached_tokens = models.BigIntegerField(null=True)  # The input that was read from a cache.
     tier = models.TextField(null=True)  # The service tier that was asked for.
     tool = models.TextField(null=True)
     call_key = models.TextField(null=True)  # Stands for the tool and its arguments.
@@ -59,6 +67,7 @@ class Hold(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["due_at"], name="hold_due", condition=Q(due_at__isnull=False)),
+            models.Index(fields=["tenant", "user"], name="hold_open", condition=Q(state="open")),
             models.Index(fields=["run", "id"], name="hold_run", condition=Q(run__isnull=False)),
             models.Index(fields=["tenant", "id"], name="hold_tenant"),
             models.Index(fields=["id"], name="hold_estimated", condition=Q(estimated=True)),

@@ -18,6 +18,7 @@ class Run(models.Model):
     class StopReason(models.TextChoices):
         TENANT_DAILY_LIMIT = "tenant_daily_limit"
         GLOBAL_DAILY_LIMIT = "global_daily_limit"
+        BUDGET_EXCEEDED = "budget_exceeded"
         KILL_SWITCH = "kill_switch"
         RUN_BUDGET = "run_budget"
         CALL_BUDGET = "call_budget"
@@ -37,6 +38,7 @@ class Run(models.Model):
     feature = models.ForeignKey(Feature, related_name="runs", **UNCHECKED)
     user = models.TextField(null=True)
     metadata = models.JSONField(null=True)
+    key_id = models.BigIntegerField(null=True)  # The key that started it, which its spend counts for.
     agent_key_id = models.BigIntegerField(null=True)
     state = models.CharField(max_length=10, choices=State)
     generation = models.IntegerField()  # Goes up at each claim; part of the credential.

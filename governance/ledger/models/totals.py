@@ -12,7 +12,8 @@ class DayTotal(models.Model):
     date = models.DateField()
     spent_usd = MoneyField()
     held_usd = MoneyField()
-    alerted = ArrayField(models.TextField())  # "percent of limit" for each alert raised.
+    limit_usd = MoneyField(null=True)  # As in a Counter, which this is for the plain day.
+    alerted = ArrayField(models.TextField())
 
     class Meta:
         indexes = [models.Index(fields=["date"], name="day_date")]
@@ -22,6 +23,7 @@ class Sums(models.Model):
     calls = models.BigIntegerField()
     input_tokens = models.BigIntegerField()
     output_tokens = models.BigIntegerField()
+    cached_tokens = models.BigIntegerField(db_default=0)
     spent_usd = MoneyField()
     estimated_usd = MoneyField()
 
@@ -29,18 +31,53 @@ class Sums(models.Model):
         abstract = True
 
 
-class UsageTotal(Sums):
-    """Charges by the tenant's billing day. Rows whose `scope` is GLOBAL sum all tenants' rows of that date."""
+class Usage(Sums):
+    """Charges by the tenant's billing day. What a charge does not have is empty, or 0."""
 
-    pk = models.CompositePrimaryKey("scope", "date", "feature", "model", "provider")
     scope = models.CharField(max_length=64, db_collation="C")
     date = models.DateField()
     feature = models.CharField(max_length=64, db_collation="C")
     model = models.TextField(db_collation="C")  # "tool:search" for a tool; empty for a plain amount.
     provider = models.TextField(db_collation="C")
+    plan = models.TextField(db_collation="C", db_default="")
+    key_id = models.BigIntegerField(db_default=0)
+    granted_model = models.TextField(db_collation="C", db_default="")  # As in a Hold.
+
+    class Meta:
+        abstract = True
+
+
+class UsageTotal(Usage):
+    """Of all users together. Rows whose `scope` is GLOBAL sum all tenants' and all keys' rows of that date."""
+
+    pk = models.CompositePrimaryKey("scope", "date", "feature", "model", "provider", "plan", "key_id", "granted_model")
 
     class Meta:
         indexes = [models.Index(fields=["date"], name="usage_date")]
+
+
+class UserTotal(Usage):
+    """Apart from UsageTotal, so that however many users there are, only a report on users reads their rows."""
+
+    pk = models.CompositePrimaryKey(
+        "scope", "user", "date", "feature", "model", "provider", "plan", "key_id", "granted_model"
+    )
+    user = models.TextField(db_collation="C")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["scope", "date"], name="user_total_tenant"),
+            models.Index(fields=["date"], name="user_total_date"),
+        ]
+
+
+class MonthTotal(models.Model):
+    """A tenant's day totals by calendar month, to rank tenants by."""
+
+    pk = models.CompositePrimaryKey("month", "scope")
+    month = models.DateField()  # Its first day.
+    scope = models.CharField(max_length=64, db_collation="C")
+    spent_usd = MoneyField()
 
 
 class QuarterTotal(models.Model):
@@ -76,10 +113,20 @@ class PrunedTotal(Sums):
     global_date = models.DateField()
     model = models.TextField(db_collation="C")
     provider = models.TextField(db_collation="C")
+    plan = models.TextField(db_collation="C", db_default="")
+    granted_model = models.TextField(db_collation="C", db_default="")
+    prepaid = models.BooleanField(db_default=False)
+    user = models.TextField(db_collation="C", db_default="")
+    key_id = models.BigIntegerField(db_default=0)
+    unconfirmed_usd = MoneyField(db_default=0)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["date", "tenant_id", "feature_id", "global_date", "model", "provider"], name="pruned_once"
+                fields=[
+                    *("date", "tenant_id", "feature_id", "global_date", "model", "provider"),
+                    *("plan", "granted_model", "prepaid", "user", "key_id"),
+                ],
+                name="pruned_once",
             )
         ]

@@ -1,21 +1,32 @@
 """Reading spend, from the running totals."""
 
 from collections.abc import Iterable, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet, Sum
+from django.db import connection
+from django.db.models import CharField, F, Func, QuerySet, Sum, Value
 
-from governance.ledger.models import DayTotal, UsageTotal
-from tenants import days
+from governance.ledger.models import DayTotal, UsageTotal, UserTotal
+from tenants import daily_limits, days
 from tenants.models import GLOBAL, Scope
 from tenants.money import ZERO
 
-GROUPS = ("day", "tenant", "feature", "model", "provider")
-MEASURES = ("calls", "tokens", "input_tokens", "output_tokens", "spent_usd", "estimated_usd")
-_COLUMNS = {"day": "date", "tenant": "scope"}
-_SUMMED = ("calls", "input_tokens", "output_tokens", "spent_usd", "estimated_usd")
+GROUPS = ("day", "month", "tenant", "plan", "user", "key", "feature", "model", "provider")
+MEASURES = ("calls", "tokens", "input_tokens", "output_tokens", "spent_usd", "estimated_usd", "cached_tokens")
+_COLUMNS = {"day": "date", "tenant": "scope", "key": "key_id"}
+_SUMMED = [name for name in MEASURES if name != "tokens"]
+_MONTH = Func(F("date"), Value("YYYY-MM"), function="to_char", output_field=CharField())
+
+# Whole months, less the days of them that are outside the period, plus the days of the period outside them.
+_RANKED = f"""
+SELECT scope FROM (
+    SELECT scope, spent_usd FROM ledger_monthtotal WHERE month = ANY (%(months)s::date[]) UNION ALL
+    SELECT scope, -spent_usd FROM ledger_daytotal WHERE date = ANY (%(less)s::date[]) UNION ALL
+    SELECT scope, spent_usd FROM ledger_daytotal WHERE date = ANY (%(plus)s::date[])
+) parts WHERE scope <> '{GLOBAL}' GROUP BY scope ORDER BY sum(spent_usd) DESC, scope OFFSET %(skip)s LIMIT %(most)s
+"""
 
 
 class Today(NamedTuple):
@@ -23,12 +34,13 @@ class Today(NamedTuple):
     spent_usd: Decimal
     held_usd: Decimal
     resets_at: datetime
-    limit_usd: Decimal | None  # With today's extra.
+    limit_usd: Decimal | None  # The daily limit in force, its own or its plan's, with today's extra.
     extra_usd: Decimal
 
 
 def today_of(scopes: Iterable[Scope], now: datetime) -> dict[str, Today]:
-    """By slug, in one query."""
+    """By slug, in two queries. `standing` has their other budgets."""
+    planned = daily_limits.of_plans()
     open_days = {scope.slug: (scope, days.billing_day(scope, now)) for scope in scopes}
     rows = DayTotal.objects.filter(scope__in=open_days, date__in={day.date for _, day in open_days.values()})
     totals = {(row[0], row[1]): row[2:] for row in rows.values_list("scope", "date", "spent_usd", "held_usd")}
@@ -37,7 +49,7 @@ def today_of(scopes: Iterable[Scope], now: datetime) -> dict[str, Today]:
             day.date,
             *totals.get((slug, day.date), (ZERO, ZERO)),
             day.resets_at,
-            days.limit_on(scope, day.date),
+            days.with_extra(scope, daily_limits.in_force(scope, planned), day.date),
             days.extra_on(scope, day.date),
         )
         for slug, (scope, day) in open_days.items()
@@ -50,15 +62,17 @@ def usage(
     last: date | None,
     group_by: Sequence[str],
     among: Sequence[str] | None = None,
-    **only: str | None,
+    **only: str | int | None,
 ) -> Iterable[dict[str, Any]]:
     """Charges between two billing days, both included: newest first, then dearest. `only` filters by group."""
-    rows = usage_rows(first=first, last=last, by_tenant="tenant" in group_by, **only)
+    rows = usage_rows(first=first, last=last, group_by=group_by, **only)
     if among is not None:  # Only these tenants.
         rows = rows.filter(scope__in=among)
+    if "month" in group_by:
+        rows = rows.annotate(month=_MONTH)
     sums = {f"sum_{name}": Sum(name, default=0) for name in _SUMMED}
     columns = [_COLUMNS.get(group, group) for group in group_by]
-    order = [*(["-date"] if "day" in group_by else []), "-sum_spent_usd", *columns]
+    order = [*(f"-{column}" for column in ("date", "month") if column in columns), "-sum_spent_usd", *columns]
     grouped = (
         rows.values(*columns).annotate(**sums).order_by(*order).iterator() if columns else [rows.aggregate(**sums)]
     )
@@ -70,9 +84,35 @@ def usage(
 
 
 def usage_rows(
-    *, first: date | None, last: date | None, by_tenant: bool, tenant: str | None = None, **only: str | None
-) -> QuerySet[UsageTotal]:
-    """The rows to sum: the few that cover all tenants, unless tenants must be told apart."""
-    rows = UsageTotal.objects.filter(calls__gt=0, **{name: value for name, value in only.items() if value})
-    rows = rows.exclude(scope=GLOBAL) if by_tenant and not tenant else rows.filter(scope=tenant or GLOBAL)
+    *, first: date | None, last: date | None, group_by: Sequence[str] = (), **only: str | int | None
+) -> QuerySet[Any]:
+    """The rows to sum: the fewest that still tell apart what is grouped or filtered by."""
+    only = {name: value for name, value in only.items() if value}
+    told_apart = {*group_by, *only}
+    rows: QuerySet[Any] = UserTotal.objects.all()
+    if "user" not in told_apart:
+        totals = UsageTotal.objects
+        rows = totals.exclude(scope=GLOBAL) if told_apart & {"tenant", "key"} else totals.filter(scope=GLOBAL)
+    rows = rows.filter(calls__gt=0, **{_COLUMNS.get(name, name): value for name, value in only.items()})
     return rows.filter(date__range=(first or date.min, last or date.max))
+
+
+def dearest_tenants(first: date, last: date, *, skip: int, most: int) -> list[str]:
+    """By their spend between two billing days. It reads at most half of a month's day totals at each end."""
+    known = DayTotal.objects.order_by("date").values_list("date", flat=True)
+    earliest, latest = known.first() or last, known.last() or first
+    parts: dict[str, list[date]] = {"months": [], "less": [], "plus": []}
+    month = max(first, earliest).replace(day=1)
+    while month <= min(last, latest):
+        following = (month + timedelta(days=31)).replace(day=1)
+        dates = [day for n in range((following - month).days) if earliest <= (day := month + timedelta(n)) <= latest]
+        inside = [day for day in dates if first <= day <= last]
+        if 2 * len(inside) > len(dates):
+            parts["months"].append(month)
+            parts["less"] += [day for day in dates if day not in inside]
+        else:
+            parts["plus"] += inside
+        month = following
+    with connection.cursor() as cursor:
+        cursor.execute(_RANKED, {**parts, "skip": skip, "most": most})
+        return [slug for (slug,) in cursor]

@@ -3,22 +3,26 @@
 from governance.ledger import ids, refusals, rules
 from governance.ledger.access.callers import Caller
 from governance.ledger.budgets import thresholds
+from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.rows import RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.models import DEFAULT_FEATURE
-from governance.ledger.runs import transitions
+from governance.ledger.runs import budget_stops, transitions
 
 
 def open_run(working: WorkingSet, caller: Caller) -> RunState | None:
-    """The key's run, if it has one. A stopped one blocks the key until someone decides."""
+    """The key's run, if it has one. Any stop but a budget's blocks the key until someone decides."""
     run = working.find(working.runs_by_agent_key, "runs_by_agent_key", caller.key_id)
-    if run and run.state == "stopped":
+    if run and run.state == "stopped" and not budget_stops.waits_for_room(run):
         raise refusals.revoked(run)
     return None if run is None or run.ended_at else run
 
 
-def running_run(working: WorkingSet, caller: Caller) -> RunState:
-    """The run that the key's next call belongs to. A new one is saved by the caller, with `transitions.start`."""
+def running_run(working: WorkingSet, caller: Caller) -> tuple[RunState, RunState | None]:
+    """The run that the key's next call belongs to, and the stopped run that it stands in for, if there is one.
+
+    A new run is saved by the caller, with `transitions.start`.
+    """
     assert caller.tenant
     feature = caller.feature or DEFAULT_FEATURE
     working.want("tenants", caller.tenant)
@@ -28,14 +32,17 @@ def running_run(working: WorkingSet, caller: Caller) -> RunState:
         transitions.finish(working, run, idle=True)
         run = None
     if run and run.state == "running":
-        return run
+        return run, None
+    key = {"key_id": caller.key_id, "agent_key_id": caller.key_id, "metadata": {"agent_key": caller.actor}}
+    fresh = transitions.new_run(working.now, ids.new_id(), caller.tenant, feature, user=caller.user, **key)
+    if run and run.state == "stopped":
+        return budget_stops.stand_in(working, run, fresh), run
     tenant = working.tenant(caller.tenant)
     assert tenant
-    if refusal := rules.refuse_start(working.engaged(tenant.slug, feature), working.budgets(tenant)):
+    budgets = Spender(working, tenant, caller.user, caller.key_id).standings(feature)
+    if refusal := rules.refuse_start(working.engaged(tenant.slug, feature), budgets):
         thresholds.after_refusal(working, tenant, refusal)
         raise refusal
     if run:
         transitions.claim(working, run, ids.new_id())
-        return run
-    key = {"agent_key_id": caller.key_id, "metadata": {"agent_key": caller.actor}}
-    return transitions.new_run(working.now, ids.new_id(), tenant.slug, feature, **key)
+    return run or fresh, None

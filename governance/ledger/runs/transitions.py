@@ -7,7 +7,6 @@ from governance.ledger.engine.rows import Limits, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.refusals import Refusal
 from governance.ledger.runs import progress
-from tenants import days
 from tenants.money import ZERO, plain
 
 RATE_REASONS = ("token_rate", "slow_burn")
@@ -46,9 +45,8 @@ def stop(
 def record_stop(working: WorkingSet, run: RunState, why: Refusal, **more: Any) -> None:
     """In the run's trace, and in the history of stops."""
     working.event(run, "stop", why.record() | more)
-    today = days.billing_day(working.ceiling, working.now).date
     owners = {"run_id": run.id, "tenant_id": run.tenant_id, "feature_id": run.feature_id}
-    working.append("add_stops", at=working.now, date=today, reason=why.code, **owners)
+    working.append("add_stops", at=working.now, date=working.shared_today.date, reason=why.code, **owners)
 
 
 def observe(working: WorkingSet, run: RunState, why: Refusal, *, early: bool = False) -> None:
@@ -62,14 +60,20 @@ def observe(working: WorkingSet, run: RunState, why: Refusal, *, early: bool = F
     working.event(run, "would_stop", why.record() | ({"learning": True} if early else {}))
 
 
-def claim(working: WorkingSet, run: RunState, claim_id: str) -> None:
-    run.state, run.stop_reason, run.claim_id = "running", None, claim_id
+def claim(working: WorkingSet, run: RunState, claim_id: str, **data: Any) -> None:
+    as_claimed(run, working.now).claim_id = claim_id
+    working.save_run(run)
+    working.event(run, "claim", {"generation": run.generation, **data})
+
+
+def as_claimed(run: RunState, now: datetime) -> RunState:
+    """Changes the run, and records nothing."""
+    run.state, run.stop_reason = "running", None
     run.generation += 1
-    run.claimed_at = run.active_at = working.now
+    run.claimed_at = run.active_at = now
     run.streaks = run.trips_at = None
     run.progress = run.progress and progress.afresh(run.progress)
-    working.save_run(run)
-    working.event(run, "claim", {"generation": run.generation})
+    return run
 
 
 def unclaim(working: WorkingSet, run: RunState) -> None:

@@ -13,8 +13,10 @@ class Command(LedgerCommand):
         parser.add_argument("--role", required=True, choices=ApiKey.Role.values)
         parser.add_argument("--tenant", help="the one tenant that the key reaches; an agent key needs it")
         parser.add_argument("--feature", help="for an agent key: the feature of its runs")
+        parser.add_argument("--user", help="for an agent key: the user that its spend counts for")
         parser.add_argument("--name", default="", help="what the key is for")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        _, key = create_key(actor=self.actor, **{name: options[name] for name in ("role", "tenant", "feature", "name")})
+        given = {name: options[name] for name in ("role", "tenant", "feature", "user", "name")}
+        _, key = create_key(actor=self.actor, **given)
         self.stdout.write(key)

@@ -1,0 +1,28 @@
+"""Which budgets and counters a call falls under. No I/O."""
+
+from collections.abc import Iterable
+
+from governance.ledger.budgets.periods import CREDIT
+from governance.ledger.engine.budget_rows import BudgetState, CounterState, Move
+from governance.pricing.names import candidates
+
+
+def in_force(budgets: Iterable[BudgetState]) -> list[BudgetState]:
+    """Given from the least particular to the most. One that enforces replaces its like; one that observes does not."""
+    slots: dict[object, BudgetState] = {}
+    for budget in budgets:
+        slots[(budget.per, budget.period, budget.feature, budget.model) if budget.mode == "enforce" else budget.id] = (
+            budget
+        )
+    return list(slots.values())
+
+
+def narrows_to(narrowed: BudgetState | CounterState, feature: str, model: str) -> bool:
+    """A model's budget also covers its dated names, and the same model at another provider."""
+    return narrowed.feature in ("", feature) and (not narrowed.model or narrowed.model in candidates(model))
+
+
+def covers(counter: CounterState, move: Move) -> bool:
+    if counter.period == CREDIT:
+        return move.prepaid
+    return counter.first <= move.date <= counter.last and narrows_to(counter, move.feature, move.model)

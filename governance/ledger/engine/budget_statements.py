@@ -1,0 +1,111 @@
+"""The SQL that loads and stores budgets and counters. The rules of `statements` hold here too."""
+
+from governance.ledger.engine import sql
+from governance.ledger.engine.budget_rows import BudgetState, CounterState, Past, PlanState, Seed, SubjectState
+from tenants import daily_limits
+from tenants.models import GLOBAL
+
+_BUDGETS = sql.select(BudgetState, "tenants_budget")
+_COUNTERS = sql.select(CounterState, "ledger_counter", without=("tenant_id", "subject"))
+_DAYS = """SELECT 'day', date, date, '', '', spent_usd, held_usd, limit_usd, alerted, NULL FROM ledger_daytotal"""
+# No billing day anywhere is earlier than this.
+_SINCE = "(SELECT (spendbrake_now() AT TIME ZONE 'UTC' - interval '12 hours')::date)"
+
+
+def _array(select: str) -> str:
+    return f"ARRAY(SELECT r FROM ({select}) r)"
+
+
+def _counters(dates: str, day: str) -> str:
+    """Of the subject `s`."""
+    return _array(
+        f"""{_COUNTERS} WHERE tenant_id = s.tenant_id AND subject = s.subject AND {dates}
+        UNION ALL {_DAYS} WHERE s.subject = '' AND scope = s.tenant_id AND {day}"""
+    )
+
+
+_CURRENT = _counters(f"last >= {_SINCE}", f"date >= {_SINCE}")
+
+INSTALLATION = f"""SELECT s.*, {_array(f"{_BUDGETS} WHERE per = 'all'")} AS budgets, {_CURRENT} AS counters,
+    {_SINCE} AS since, false AS unused FROM (SELECT '{GLOBAL}' AS tenant_id, '' AS subject) s"""
+
+_OF_A_USER = "s.subject ^@ 'user:'"
+_USER = "substr(s.subject, 6)"
+# Knowing this spares a new user's first call a second round trip.
+_UNUSED = f"""{_OF_A_USER} AND cardinality(counters) = 0
+    AND (SELECT 1 FROM ledger_usertotal WHERE scope = s.tenant_id AND "user" = {_USER} LIMIT 1) IS NULL
+    AND (SELECT 1 FROM ledger_hold WHERE state = 'open' AND tenant_id = s.tenant_id AND "user" = {_USER} LIMIT 1)
+        IS NULL
+"""
+
+
+def _spenders(source: str) -> sql.Load:
+    """The plans and the subjects of the calls in `source`, which selects a tenant, a user and a key's id."""
+    plans = f"""SELECT slug, allowed_models, {_array(f"{_BUDGETS} WHERE plan_id = p.slug")} AS budgets
+        FROM tenants_plan p WHERE slug = ANY (ARRAY(
+            SELECT plan_id FROM tenants_tenant WHERE slug = ANY (ARRAY(SELECT tenant_id FROM spenders))))"""
+    own = _array(f"{_BUDGETS} WHERE tenant_id = s.tenant_id AND subject = s.subject")
+    subjects = f"""SELECT s.*, {own} AS budgets, {_SINCE} AS since, {_UNUSED} AS unused FROM (
+        SELECT s.*, {_CURRENT} AS counters FROM (
+            SELECT DISTINCT tenant_id COLLATE "C", subject COLLATE "C"
+            FROM spenders, unnest(ARRAY['', 'user:' || "user", 'key:' || key_id]) subject
+            WHERE tenant_id IS NOT NULL AND subject IS NOT NULL
+        ) s OFFSET 0) s"""
+    return (
+        f"""WITH spenders (tenant_id, "user", key_id) AS MATERIALIZED ({source})
+        SELECT json_build_array(({sql.rows(plans)}), ({sql.rows(subjects)}))""",
+        sql.flattening(tuple[list[PlanState], list[SubjectState]]),
+    )
+
+
+_ASKED = """(SELECT k->>0 AS tenant_id, k->>1 AS subject, (k->>2)::date AS first, (k->>3)::date AS last
+    FROM json_array_elements($1) k OFFSET 0) s"""
+_OF_ALL = f"s.tenant_id = '{GLOBAL}'"
+_OF_A_TENANT_OR_KEY = f"NOT {_OF_ALL} AND NOT {_OF_A_USER} AND s.subject IN ('', 'key:' || key_id)"
+_IN_PERIOD = "BETWEEN s.first AND s.last"
+_SPENT = "SELECT feature, coalesce(nullif(granted_model, ''), model), spent_usd, 0"
+_HELD = "SELECT feature_id, coalesce(granted_model, model, ''), 0, amount_usd FROM ledger_hold WHERE state = 'open'"
+_SO_FAR = f"""SELECT s.first AS date, feature, model, sum(spent_usd) AS spent_usd, sum(held_usd) AS held_usd FROM (
+    SELECT feature, model, spent_usd, 0 AS held_usd FROM ledger_sharedtotal WHERE {_OF_ALL} AND date {_IN_PERIOD}
+    UNION ALL {_HELD} AND {_OF_ALL} AND global_date {_IN_PERIOD}
+    UNION ALL {_SPENT} FROM ledger_usagetotal WHERE {_OF_A_TENANT_OR_KEY} AND scope = s.tenant_id AND date {_IN_PERIOD}
+    UNION ALL {_HELD} AND {_OF_A_TENANT_OR_KEY} AND tenant_id = s.tenant_id AND date {_IN_PERIOD}
+    UNION ALL {_SPENT} FROM ledger_usertotal
+        WHERE {_OF_A_USER} AND scope = s.tenant_id AND "user" = {_USER} AND date {_IN_PERIOD}
+    UNION ALL {_HELD} AND {_OF_A_USER} AND tenant_id = s.tenant_id AND "user" = {_USER} AND date {_IN_PERIOD}
+) parts GROUP BY feature, model"""
+
+LOADS: dict[str, sql.Load] = {
+    # Each is given as a tenant, a user and a key's id.
+    "spenders": _spenders("SELECT k->>0, k->>1, (k->>2)::int8 FROM json_array_elements($1) k"),
+    # Each is given as a key's digest, and the tenant and the user that its request named.
+    "spenders_of_keys": _spenders(
+        """SELECT coalesce(a.tenant_id, k->>1), coalesce(a."user", k->>2), a.id FROM json_array_elements($1) k,
+        LATERAL (SELECT id, tenant_id, "user" FROM tenants_apikey WHERE digest = k->>0 LIMIT 1) a"""
+    ),
+    "spenders_of_runs": _spenders(f'SELECT tenant_id, "user", key_id FROM ledger_run WHERE {sql.given("id", "uuid")}'),
+    "spenders_of_holds": _spenders(
+        f'SELECT tenant_id, "user", key_id FROM ledger_hold WHERE {sql.given("id", "uuid")}'
+    ),
+    "past_counters": sql.load(
+        Past,
+        f"""SELECT tenant_id, subject, {_counters("last >= s.last AND first <= s.first", "date = s.first")} AS counters
+        FROM {_ASKED}""",
+    ),
+    "seeds": sql.load(Seed, f"SELECT s.*, {_array(_SO_FAR)} AS moves FROM {_ASKED}"),
+}
+
+MOVING = ("spent_usd", "held_usd", "limit_usd", "alerted")
+_GIVEN_COUNTERS = "json_populate_recordset(NULL::ledger_counter, $1)"
+STORES = {
+    "add_counters": sql.insert("ledger_counter", sql.columns(CounterState, without=["id"])),
+    "save_counters": sql.update("ledger_counter", MOVING),
+    "save_days": f"""INSERT INTO ledger_daytotal (scope, date, {", ".join(MOVING)})
+        SELECT tenant_id, first, {", ".join(MOVING)} FROM {_GIVEN_COUNTERS}
+        ON CONFLICT (scope, date) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in MOVING)}""",
+    "add_observed": f"""INSERT INTO ledger_observedtotal AS t (budget_id, tenant_id, subject, date, calls, amount_usd)
+        SELECT budget_id, tenant_id, subject, date, count(*), sum(amount_usd)
+        FROM json_populate_recordset(NULL::ledger_observedtotal, $1) GROUP BY 1, 2, 3, 4
+        {sql.add("budget_id, tenant_id, subject, date", "calls", "amount_usd")}""",
+    "add_daily_limits": daily_limits.adding("json_to_recordset($1) given (slug text, daily_limit_usd numeric)"),
+}
