@@ -1,10 +1,11 @@
-"""uvicorn's HTTP protocol, sending a reply's head and body in one system call where it would make two."""
+"""uvicorn's HTTP protocol, with a limit on a request's head, and a reply's head and body sent in one system call."""
 
 import asyncio
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+MAX_HEAD_BYTES = 128 * 1024  # uvicorn has none, and would read any amount before we see a credential.
 MAX_JOINED_BYTES = 64 * 1024  # Copying more costs more than the system call.
 
 
@@ -37,6 +38,23 @@ class JoiningTransport:
 
 
 class Protocol(HttpToolsProtocol):
+    _head_bytes: int | None = 0  # None within a body.
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, JoiningTransport(transport, self.loop))
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if (self._head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The request's address and headers are over {MAX_HEAD_BYTES // 1024} KiB.")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
