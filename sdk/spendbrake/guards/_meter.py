@@ -30,7 +30,7 @@ class Ask(NamedTuple):
     retries: int  # Taken over from the provider's client, so that each attempt has a hold of its own.
 
 
-class Call(BaseHold):
+class GuardHold(BaseHold):
     settle = BaseHold._settle
 
     async def within_limits(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -48,7 +48,7 @@ class Call(BaseHold):
         await self._close(None)
 
 
-class ModelCall(Call):
+class ModelHold(GuardHold):
     def __init__(self, api: Api, spender: Spender, ask: Ask, bounds: Bounds) -> None:
         order = Order(model=ask.model, input_tokens=bounds.input_tokens(ask.prompt, ask.model))
         order |= {"max_output_tokens": ask.max_output_tokens, "service_tier": ask.service_tier}
@@ -87,10 +87,10 @@ class Meter:
         return cls(run, run._api, bounds)
 
     @asynccontextmanager
-    async def model(self, ask: Ask, start: Callable[[ModelCall], Awaitable[T]]) -> AsyncIterator[tuple[ModelCall, T]]:
+    async def model(self, ask: Ask, start: Callable[[ModelHold], Awaitable[T]]) -> AsyncIterator[tuple[ModelHold, T]]:
         """`start` makes the call, or opens its stream. The block then settles."""
         for attempt in itertools.count():
-            call, started = ModelCall(self._api, self._run._live(), ask, self._bounds), False
+            call, started = ModelHold(self._api, self._run._live(), ask, self._bounds), False
             try:
                 async with call.held():
                     result = await call.within_limits(functools.partial(start, call))
@@ -109,7 +109,7 @@ class Meter:
     async def tool(
         self, name: str, arguments: Any, work: Callable[[], Awaitable[T]], result_of: Callable[[T], Any] | None = None
     ) -> T:
-        call = Call(self._api, self._run._live(), Order(tool=name, arguments=arguments))
+        call = GuardHold(self._api, self._run._live(), Order(tool=name, arguments=arguments))
         async with call.held():
             result = await call.within_limits(work)
             await call.settle(result=result_of(result) if result_of else result)

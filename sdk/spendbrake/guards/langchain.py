@@ -16,7 +16,7 @@ from langgraph.errors import GraphBubbleUp
 
 from spendbrake import AsyncRun, BadRequest, Run
 from spendbrake._transport import run_now
-from spendbrake.guards._meter import CAP_NAMES, Ask, Meter, ModelCall, cap_in, is_gateway, raised_as
+from spendbrake.guards._meter import CAP_NAMES, Ask, Meter, ModelHold, cap_in, is_gateway, raised_as
 from spendbrake.guards._prompt import Bounds, Prompt, content_block
 
 __all__ = ["Guard"]
@@ -141,7 +141,7 @@ async def _model_call(
     response_format: Any,
     send: Callable[[BaseChatModel, Settings], Awaitable[ModelResponse[Any]]],
 ) -> ModelResponse[Any]:
-    async def start(call: ModelCall) -> ModelResponse[Any]:
+    async def start(call: ModelHold) -> ModelResponse[Any]:
         token = _one_call.set(_OneCall())
         try:
             return await send(*_granted(model, settings, call))
@@ -203,7 +203,7 @@ def _ask(model: BaseChatModel, settings: Settings, prompt: Prompt) -> Ask:
     return Ask(name, prompt, cap, values.get("service_tier"), retries)
 
 
-def _granted(model: BaseChatModel, settings: Settings, call: ModelCall) -> tuple[BaseChatModel, Settings]:
+def _granted(model: BaseChatModel, settings: Settings, call: ModelHold) -> tuple[BaseChatModel, Settings]:
     """A copy, since the model may be serving other runs."""
     fields = {_NAME_FIELDS: call.model, CAP_NAMES: call.max_output_tokens, _TIMEOUT_FIELDS: call.timeout_s}
     update: dict[str, Any] = {_field(model, names): value for names, value in fields.items() if _field(model, names)}

@@ -20,7 +20,7 @@ from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest, ModelRetryNo
 from agents.run_internal import run_loop, tool_execution
 
 from spendbrake import AsyncRun, BadRequest, Run, SpendbrakeError
-from spendbrake.guards._meter import Ask, Meter, ModelCall, cap_in, is_gateway, raised_as
+from spendbrake.guards._meter import Ask, Meter, ModelHold, cap_in, is_gateway, raised_as
 from spendbrake.guards._prompt import Bounds, Prompt, content_block
 
 __all__ = ["Guard"]
@@ -70,7 +70,7 @@ class _GuardedModel(Model):
     async def get_response(self, *args: Any, **request: Any) -> ModelResponse:
         request |= dict(zip(_POSITIONAL, args, strict=False))
 
-        async def start(call: ModelCall) -> ModelResponse:
+        async def start(call: ModelHold) -> ModelResponse:
             model, granted = self._granted(call, request)
             try:
                 with provider_managed_retries_disabled(True):
@@ -95,7 +95,7 @@ class _GuardedModel(Model):
     async def stream_response(self, *args: Any, **request: Any) -> AsyncIterator[TResponseStreamEvent]:
         request |= dict(zip(_POSITIONAL, args, strict=False))
 
-        async def start(call: ModelCall) -> tuple[AsyncIterator[TResponseStreamEvent], TResponseStreamEvent]:
+        async def start(call: ModelHold) -> tuple[AsyncIterator[TResponseStreamEvent], TResponseStreamEvent]:
             model, granted = self._granted(call, request)
             stream = _closed_by(stack, model.stream_response(**granted))
             with provider_managed_retries_disabled(True):
@@ -136,7 +136,7 @@ class _GuardedModel(Model):
         )
         return Ask(name, prompt, cap_in(extras) or settings.max_tokens, extras.get("service_tier"), retries)
 
-    def _granted(self, call: ModelCall, request: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
+    def _granted(self, call: ModelHold, request: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
         model: Any = self._inner
         if call.model != model.model:
             model = copy.copy(model)
@@ -175,7 +175,7 @@ def _closed_by(stack: AsyncExitStack, stream: AsyncIterator[Any]) -> AsyncIterat
     return stream
 
 
-async def _noted(call: ModelCall, event: Any) -> Any:
+async def _noted(call: ModelHold, event: Any) -> Any:
     """Settles before the last event goes on, since the runner may never ask for another."""
     if event.type in _LAST_EVENTS:
         await call.settle_reply(event.response, reply_id=event.response.id, failed=event.type == "response.failed")

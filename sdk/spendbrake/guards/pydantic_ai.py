@@ -24,7 +24,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from spendbrake import AsyncRun, Run
-from spendbrake.guards._meter import Ask, Meter, ModelCall, cap_in, is_gateway
+from spendbrake.guards._meter import Ask, Meter, ModelHold, cap_in, is_gateway
 from spendbrake.guards._prompt import IMAGE, Bounds, Prompt
 
 __all__ = ["Guard"]
@@ -168,7 +168,7 @@ class _GuardedModel(WrapperModel):
         cap = cap_in(settings.get("extra_body")) or settings.get("max_tokens")
         return Ask(self.wrapped.model_name, prompt, cap, tier, retries)
 
-    def _granted(self, call: ModelCall, settings: ModelSettings | None) -> tuple[Model, ModelSettings]:
+    def _granted(self, call: ModelHold, settings: ModelSettings | None) -> tuple[Model, ModelSettings]:
         model = self.wrapped
         if call.model != model.model_name:
             model = cast("Any", type(model))(call.model, provider=model.provider, settings=model.settings)
@@ -178,7 +178,7 @@ class _GuardedModel(WrapperModel):
         return model, (settings or ModelSettings()) | granted
 
 
-def _meter_events(stream: StreamedResponse, call: ModelCall) -> None:
+def _meter_events(stream: StreamedResponse, call: ModelHold) -> None:
     """The stream must stay the object that its model made, so only its source of events is replaced."""
     source = stream._get_event_iterator
 
