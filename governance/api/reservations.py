@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -15,45 +15,24 @@ from rest_framework.views import APIView
 
 from governance.api import access, fields
 from governance.api.actions import IDEMPOTENCY_KEY, Action, AgentRequest, Reply
+from governance.api.shapes import MAX_TOKENS, OF_A_MODEL, ModelCallSerializer, count, order_of
 from governance.ledger.commands.reserve import Grant, Reserve
 from governance.ledger.commands.settle import Correct, Release, Settle
 from governance.ledger.engine.batch import execute
 from governance.ledger.engine.rows import HoldState
-from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.quotes import Order
 from governance.ledger.models import DAY_S, Hold
 from governance.ledger.reads.filters import HoldFilter
 from governance.ledger.runs.progress import Result
 from governance.ledger.runs.tool_calls import News, call_digest, read_result
-from governance.pricing.cost import Ask
 from governance.pricing.usage import read_usage
 from tenants.errors import Problem, invalid
 
-MAX_TOKENS = 10**9
-OF_A_MODEL = (
-    *("input_tokens", "max_output_tokens", "min_output_tokens", "provider"),
-    *("cache_write", "service_tier", "searches", "unbounded"),
-)
 
-
-def count(maximum: int, help_text: str) -> serializers.IntegerField:
-    return serializers.IntegerField(min_value=0, max_value=maximum, required=False, help_text=help_text)
-
-
-class ReserveSerializer(fields.Strict):
+class ReserveSerializer(ModelCallSerializer):
     tenant = fields.name(help_text="With a service key for all tenants.")
     feature = fields.name()
     model = fields.name(allow_blank=True)
-    provider = fields.name(help_text="Whose price to use. By default the model's maker's.")
-    input_tokens = count(MAX_TOKENS, "All input, cached or not.")
-    max_output_tokens = count(MAX_TOKENS, "By default the feature's `default_output_tokens`.")
-    min_output_tokens = count(MAX_TOKENS, "The reply's `max_output_tokens` may be lowered this far, to fit.")
-    cache_write = serializers.ChoiceField(
-        ["none", "5m", "1h", "any"], required=False, help_text="The dearest cache write that the call may make."
-    )
-    service_tier = fields.name()
-    searches = count(10_000, "The most web searches that the provider may run.")
-    unbounded = fields.name(help_text="A hosted tool with no bound. Adds the feature's `unbounded_call_usd`.")
     tool = fields.name()
     arguments = fields.AnyJson(required=False, allow_null=True, help_text="The tool's. Only a digest is kept.")
     usd = fields.Money(required=False, allow_null=True)
@@ -90,7 +69,8 @@ class GrantSerializer(fields.Strict):
     id = serializers.CharField(source="hold.id", allow_null=True, help_text="Null for a dry run.")
     amount_usd = fields.Money(source="hold.amount_usd")
     model = serializers.CharField(source="hold.model", allow_null=True, help_text="The one to call.")
-    max_output_tokens = serializers.IntegerField(source="hold.held_output_tokens", allow_null=True)
+    max_output_tokens = serializers.IntegerField(allow_null=True, help_text="The cap to send.")
+    max_tool_uses = serializers.IntegerField(allow_null=True, help_text="If lowered: for each tool in `passes`.")
     timeout_s = serializers.FloatField(source="hold.timeout_s")
     expires_at = fields.Time(source="hold.expires_at")
     remaining = RemainingSerializer()
@@ -103,6 +83,7 @@ class ReserveAction(Action):
     summary = "Reserve"
     request = ReserveSerializer
     responses = {201: GrantSerializer}
+    for_live_runs = True
     parameters = [IDEMPOTENCY_KEY]
 
     def command(self, call: AgentRequest) -> Reserve:
@@ -111,12 +92,7 @@ class ReserveAction(Action):
         if (model := get("model")) is not None:
             if not model:
                 raise Problem("unknown_model", "The model's name is empty, so it has no price.")
-            cap = get("max_output_tokens")
-            ask = Ask(call.values["input_tokens"], cap or 0, get("cache_write", "any"), get("service_tier"))
-            ask.searches = get("searches", 0)
-            order = Order(model, get("provider"), ask, uncapped_choices=int(cap is None), open_ended=get("unbounded"))
-            if (min_cap := get("min_output_tokens")) is not None:
-                slack = Slack(partial(_capped, order), cap, min_cap=max(min_cap, 1))
+            order, slack = order_of(call.values)
         elif order.tool:
             digest = call_digest(order.tool, get("arguments"))
         key = call.idempotency_key
@@ -135,15 +111,18 @@ class ReserveAction(Action):
         )
 
     def reply(self, call: AgentRequest, result: Grant) -> Reply:
-        body = fields.show(GrantSerializer, result)
+        granted = structs.asdict(result) | _granted_size(call.values.get("max_output_tokens"), result)
+        body = fields.show(GrantSerializer, SimpleNamespace(**granted))
         if call.values.get("dry_run"):
             body["id"] = None
         return Reply(201, body)
 
 
-def _capped(order: Order, size: Size) -> Order:
-    assert order.ask
-    return structs.replace(order, ask=structs.replace(order.ask, output_tokens=size.cap), uncapped_choices=0)
+def _granted_size(asked_cap: int | None, grant: Grant) -> dict[str, int | None]:
+    """The cap is that of one reply and one pass, where the hold has the sum of them all."""
+    lowered = {name: change["to"] for name, change in (grant.hold.lowered or {}).items()}
+    cap = lowered.get("max_output_tokens", grant.default_output_tokens if asked_cap is None else asked_cap)
+    return {"max_output_tokens": cap if grant.hold.model else None, "max_tool_uses": lowered.get("tool_uses")}
 
 
 class SettleSerializer(fields.Strict):
