@@ -15,7 +15,7 @@ llm = openai.OpenAI(max_retries=0)
     retry_backoff=True,
 )
 def summarise(self: Task, tenant: str, pages: list[str]) -> list[str]:
-    with brake.run(tenant=tenant, feature="support-agent", idempotency_key=self.request.id) as run:
+    with brake.run(tenant=tenant, idempotency_key=self.request.id) as run:
         summaries = run.checkpoint or []
         for page in pages[len(summaries) :]:
             prompt = f"Summarise this: {page}"

@@ -36,7 +36,7 @@ async function step(run, messages) {
 }
 
 try {
-  const run = await brake("/runs", SPENDBRAKE_KEY, { tenant: "acme", feature: "support-agent" });
+  const run = await brake("/runs", SPENDBRAKE_KEY, { tenant: "acme" });
   const messages = [{ role: "user", content: "Plan a reply about order 7, step by step. End with DONE." }];
   let message;
   while (!(message = await step(run, messages)).content.includes("DONE")) {

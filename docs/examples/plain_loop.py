@@ -37,7 +37,7 @@ def answer(run: spendbrake.Run, llm: openai.OpenAI, question: str) -> str:
 
 
 try:
-    with openai.OpenAI(max_retries=0) as llm, spendbrake.Client().run(tenant="acme", feature="support-agent") as run:
+    with openai.OpenAI(max_retries=0) as llm, spendbrake.Client().run(tenant="acme") as run:
         print(answer(run, llm, "Where is order 7?"))
 except spendbrake.Stopped as stop:
     print(stop.reason, stop.message)

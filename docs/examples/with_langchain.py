@@ -8,7 +8,7 @@ def look_up(order: int) -> str:
     return f"Order {order} has shipped."
 
 
-with spendbrake.Client().run(tenant="acme", feature="support-agent") as run:
+with spendbrake.Client().run(tenant="acme") as run:
     agent = create_agent("openai:gpt-6-luna", [look_up], middleware=[Guard(run)])
     result = agent.invoke({"messages": [{"role": "user", "content": "Where is order 7?"}]})
 print(result["messages"][-1].text)

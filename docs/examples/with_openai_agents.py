@@ -14,7 +14,7 @@ agent = Agent(name="support", model="gpt-6-luna", tools=[look_up])
 
 
 async def main() -> None:
-    async with spendbrake.AsyncClient().run(tenant="acme", feature="support-agent") as run, Guard(run):
+    async with spendbrake.AsyncClient().run(tenant="acme") as run, Guard(run):
         result = await Runner.run(agent, "Where is order 7?")
     print(result.final_output)
 

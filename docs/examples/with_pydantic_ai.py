@@ -13,7 +13,7 @@ agent = Agent("openai:gpt-6-luna", tools=[look_up])
 
 
 async def main() -> None:
-    async with agent, spendbrake.AsyncClient().run(tenant="acme", feature="support-agent") as run:
+    async with agent, spendbrake.AsyncClient().run(tenant="acme") as run:
         result = await agent.run("Where is order 7?", capabilities=[Guard(run)])
     print(result.output)
 

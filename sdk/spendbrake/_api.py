@@ -48,6 +48,13 @@ class Api:
             twin.transport = ThreadTransport(self.transport)
         return twin
 
+    def for_threads(self) -> "Api":
+        """The same server, for sync code."""
+        twin = copy.copy(self)
+        if self.transport.on_loop:
+            twin.transport = BlockingTransport(self.url)
+        return twin
+
     async def request(
         self,
         method: str,

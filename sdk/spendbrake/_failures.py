@@ -6,8 +6,8 @@ from typing import Any
 
 MAX_CAUSES = 10
 # Not 408, 502 or 504: a proxy may send those while the provider is still working.
-_UNBILLED = frozenset({400, 401, 402, 403, 404, 405, 409, 413, 415, 422, 429, 500, 503, 529})
-_NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout")
+UNBILLED = frozenset({400, 401, 402, 403, 404, 405, 409, 413, 415, 422, 429, 500, 503, 529})
+NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout")
 # A request that stores or logs a paid reply names the model too.
 _MODEL_PATH = re.compile(r"/(completions|responses|embeddings|v1/messages)$|:(generate|streamGenerate)Content$")
 
@@ -16,7 +16,7 @@ def certainly_unbilled(error: BaseException, model: str) -> bool:
     """Whether the first and only attempt at a request for this model was turned away, or never connected."""
     for cause in _causes(error):
         response = getattr(cause, "response", None)
-        if type(cause).__name__ in _NEVER_SENT or getattr(response, "status_code", None) in _UNBILLED:
+        if type(cause).__name__ in NEVER_SENT or getattr(response, "status_code", None) in UNBILLED:
             try:
                 request = (cause if response is None else response).request  # type: ignore[union-attr]
                 # The official SDKs retry unseen, and an earlier attempt may have been billed.
@@ -25,6 +25,18 @@ def certainly_unbilled(error: BaseException, model: str) -> bool:
             except (AttributeError, RuntimeError):  # Another library's error, or one with no request to look at.
                 return False
     return False
+
+
+def turned_away(error: BaseException) -> bool:
+    """For an error that is known to come from a model call, by any provider's client, before any output."""
+    return any(type(cause).__name__ in NEVER_SENT or _status(cause) in UNBILLED for cause in _causes(error))
+
+
+def _status(error: BaseException) -> Any:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # botocore's.
+        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return getattr(error if response is None else response, "status_code", None) or getattr(response, "status", None)
 
 
 def _calls(request: Any, model: str) -> bool:

@@ -7,14 +7,16 @@ from decimal import Decimal
 from types import TracebackType
 from typing import Any, Literal, Self, TypedDict
 
+from spendbrake import _scope
 from spendbrake._api import Api, Ending, Json, given
 from spendbrake._errors import Stopped
 from spendbrake._failures import certainly_unbilled
 from spendbrake._records import Money, Remaining, read_remaining
+from spendbrake._results import result_body
 from spendbrake._spender import Spender
 from spendbrake._transport import blocking, run_now
 from spendbrake._usage import settle_body
-from spendbrake._values import arguments_digest, digest
+from spendbrake._values import arguments_digest
 from spendbrake._watch import Watch
 
 HELD_WAIT_S = 150.0  # By default, the holds in the way have expired by then.
@@ -28,10 +30,16 @@ class Order(TypedDict, total=False):
     model: str
     input_tokens: int
     max_output_tokens: int | None
+    min_output_tokens: int | None
     provider: str | None
     cache_write: Literal["none", "5m", "1h", "any"] | None
     service_tier: str | None
+    speed: str | None
+    inference_geo: str | None
     searches: int | None
+    file_searches: int | None
+    unbounded: str | None
+    after_person: bool | None
     tool: str
     arguments: Any
     usd: Money | None
@@ -59,6 +67,11 @@ class BaseHold:
     def model(self) -> str:
         """The one to call: it differs from the one asked for after a downgrade. Empty unless a model was reserved."""
         return str(self._grant["model"] or "")
+
+    @property
+    def tool(self) -> str:
+        """Empty unless a tool was reserved."""
+        return str(self._order.get("tool", ""))
 
     @property
     def max_output_tokens(self) -> int:
@@ -105,6 +118,11 @@ class BaseHold:
         if self._api.transport.on_loop:
             self._watch = Watch(self.timeout_s, self._look)
 
+    def _enclose(self) -> None:
+        """Tells a guard that the block has a hold already, so that its call is not charged twice."""
+        self._outer = _scope.current.get()
+        _scope.current.set(_scope.changed(hold=self))
+
     async def _reserve(self) -> None:
         give_up_at = time.monotonic() + HELD_WAIT_S
         while True:
@@ -141,7 +159,7 @@ class BaseHold:
         """
         body = given(usd=usd, model=model, service_tier=service_tier, failed=failed or None)
         if "tool" in self._order:
-            body["result_digest"] = digest(usage if result is None else result)
+            body |= result_body(usage if result is None else result, failed=failed)
         elif usd is None:
             body = settle_body(usage) | body
         await self._end("settle", body)
@@ -184,7 +202,7 @@ class BaseHold:
         if error is None:
             await self._settle()
         elif "tool" in self._order:
-            await self._settle(result=(type(error).__name__, error.args), failed=True)
+            await self._settle(result=error, failed=True)
         elif self.model and certainly_unbilled(error, self.model):
             await self._release()
         else:
@@ -199,9 +217,11 @@ class Hold(BaseHold):
 
     def __enter__(self) -> Self:
         run_now(self._open())
+        self._enclose()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        _scope.current.set(self._outer)
         run_now(self._close(error))
 
 
@@ -213,20 +233,22 @@ class AsyncHold(BaseHold):
 
     async def __aenter__(self) -> Self:
         await self._open()
-        self._scope = self._interruptible()
+        self._limited = self._interruptible()
         try:
-            await self._scope.__aenter__()
+            await self._limited.__aenter__()
         except TimeoutError as error:  # Granted at the very deadline.
             await self._release()
             await self._close(error)
             raise
+        self._enclose()
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        _scope.current.set(self._outer)
         try:
-            await self._scope.__aexit__(kind, error, traceback)
+            await self._limited.__aexit__(kind, error, traceback)
         except TimeoutError as cut:
             await self._close(cut)
             raise

@@ -3,6 +3,7 @@
 The server reads the providers' own shapes. The frameworks count differently, so theirs are turned into one of those.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from spendbrake._values import plain
 
 _USAGE_FIELDS = ("usage", "usage_metadata", "usageMetadata")
 _MODEL_FIELDS = ("model", "model_name", "model_version", "modelVersion")
+_FREE_ACTIONS = ("open_page", "find", "find_in_page")  # Of OpenAI's web search.
 _TIERS = ("priority", "flex")  # LangChain puts these before the names of its counts.
 
 
@@ -32,18 +34,44 @@ def total_tokens(usage: Json | None) -> int | None:
     return sum(count for count in counts if isinstance(count, int) and count > 0) or None
 
 
+def usage_in(reply: Any) -> Any:
+    """Groq, Moonshot and Cohere each have a place of their own for it."""
+    choices = _first(reply, ("choices",))
+    for place in (reply, _first(reply, ("x_groq",)), choices[0] if isinstance(choices, list) and choices else None):
+        if usage := _first(place, _USAGE_FIELDS):
+            return usage
+    return _first(reply, ("meta",))
+
+
 def _read(source: Any) -> Json:
-    inner = _first(source, _USAGE_FIELDS)
+    inner = usage_in(source)
     if inner is None:
-        return {"usage": _translated(plain(source))}
+        return {"usage": _translated(plain(source), {})}
     # LangChain and pydantic-ai keep what the provider said in a dictionary of their own.
     about = _first(source, ("response_metadata", "provider_details")) or {}
-    usage = _translated(plain(about.get("token_usage") or about.get("usage") or inner))
-    if usage and (tools := _first(source, ("tool_usage",))):
-        usage["tool_usage"] = plain(tools)
+    usage = _translated(plain(about.get("token_usage") or about.get("usage") or inner), about)
+    if usage and (tools := _tool_usage(source)):
+        usage["tool_usage"] = tools
     model = _first(source, _MODEL_FIELDS) or _first(about, _MODEL_FIELDS)
     tier = _first(source, ("service_tier",)) or about.get("service_tier")
     return {"usage": usage, **given(model=plain(model), service_tier=plain(tier))}
+
+
+def _tool_usage(reply: Any) -> Json:
+    """OpenAI's hosted tools have fees that are not in the usage. Where the reply has no count, its items show them."""
+    items = _first(reply, ("output", "parts", "content"))
+    used = Counter(map(_tool_with_a_fee, items if isinstance(items, list) else ()))
+    counted = {tool: {"num_requests": used[tool]} for tool in ("web_search", "file_search") if used[tool]}
+    return counted | given(**plain(_first(reply, ("tool_usage",)) or {}))
+
+
+def _tool_with_a_fee(item: Any) -> str | None:
+    kind = _first(item, ("type", "part_kind"))
+    if kind in ("server_tool_call", "builtin-tool-call"):  # LangChain's and pydantic-ai's.
+        kind = f"{_first(item, ('name', 'tool_name'))}_call"
+    if kind not in ("web_search_call", "file_search_call"):
+        return None
+    return None if _first(_first(item, ("action", "args")), ("type",)) in _FREE_ACTIONS else kind.removesuffix("_call")
 
 
 def _first(source: Any, names: tuple[str, ...]) -> Any:
@@ -54,11 +82,11 @@ def _first(source: Any, names: tuple[str, ...]) -> Any:
     return None
 
 
-def _translated(usage: Any) -> Json | None:
+def _translated(usage: Any, about: Json) -> Json | None:
     if not isinstance(usage, dict):
         return None
     if "cache_read_tokens" in usage:
-        return _from_pydantic_ai(usage)
+        return _from_pydantic_ai(usage, about)
     if "request_usage_entries" in usage and not usage["input_tokens"]:  # The Agents SDK's zeros for "not reported".
         return None
     details = usage.get("input_token_details")
@@ -67,9 +95,14 @@ def _translated(usage: Any) -> Json | None:
     return usage
 
 
-def _from_pydantic_ai(usage: Json) -> Json | None:
+def _from_pydantic_ai(usage: Json, about: Json) -> Json | None:
     if usage.get("unmeasured_requests") or not usage["input_tokens"]:
         return None
+    details = usage.get("details") or {}
+    of_anthropic = given(speed=about.get("speed"), inference_geo=about.get("inference_geo"))
+    if details.get("advisor_iterations"):  # Left out of the totals. A usage does not name the advisor's model.
+        advice = {name.removeprefix("advisor_"): count for name, count in details.items() if name.startswith("advisor")}
+        of_anthropic["iterations"] = [advice | {"type": "advisor_message", "model": about.get("advisor_model")}]
     shaped = _inclusive(
         usage,
         read=usage["cache_read_tokens"],
@@ -77,8 +110,9 @@ def _from_pydantic_ai(usage: Json) -> Json | None:
         written_1h=usage.get("cache_write_1h_tokens", 0),
         audio_in=usage.get("input_audio_tokens", 0),
         audio_out=usage.get("output_audio_tokens", 0),
+        as_anthropic=bool(of_anthropic),
     )
-    return shaped | {"server_tool_use": {"web_search_requests": usage.get("web_searches", 0)}}
+    return shaped | of_anthropic | {"server_tool_use": {"web_search_requests": usage.get("web_searches", 0)}}
 
 
 def _from_langchain(usage: Json, details: Json) -> Json:
@@ -96,9 +130,11 @@ def _from_langchain(usage: Json, details: Json) -> Json:
     return shaped | given(service_tier=tier)
 
 
-def _inclusive(usage: Json, *, read: int, written: int, written_1h: int, audio_in: int, audio_out: int) -> Json:
+def _inclusive(
+    usage: Json, *, read: int, written: int, written_1h: int, audio_in: int, audio_out: int, as_anthropic: bool = False
+) -> Json:
     """From totals that include the cache. Only Anthropic's shape has one-hour writes, and only OpenAI's has audio."""
-    if written_1h:
+    if written_1h or as_anthropic:
         return {
             "input_tokens": max(usage["input_tokens"] - read - written, 0),
             "output_tokens": usage["output_tokens"],

@@ -25,7 +25,7 @@ def unfold(value: Any) -> Any:
         return value.tolist()
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return getattr(value, "__dict__", fields)
+        return fields | getattr(value, "__dict__", {})
     text = repr(value)
     return getattr(value, "__dict__", text) if text == object.__repr__(value) else text  # That one is only an address.
 
@@ -34,16 +34,19 @@ def plain(value: Any) -> Any:
     return _decoder.decode(_encoder.encode(value))
 
 
-def digest(value: Any) -> str:
+def as_text(value: Any) -> str:
     """Equal for equal values, whatever the order of their keys or the spelling of their numbers."""
     try:
-        text = json.dumps(plain(value), sort_keys=True)
+        return json.dumps(plain(value), sort_keys=True)
     except Exception:  # A cycle, a tuple as a key, or whatever an object's own methods raise.
         try:
-            text = ascii(value)
+            return ascii(value)
         except Exception:
             return os.urandom(16).hex()
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(as_text(value).encode()).hexdigest()[:32]
 
 
 def arguments_digest(arguments: Any) -> str:

@@ -3,15 +3,33 @@
 import asyncio
 import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
 import spendbrake
+from openai import AsyncOpenAI
 
-from tests.sdk.world import CHEAP_MODEL, MODEL
+from tests.sdk.world import CALL, CHEAP_MODEL, MODEL, TOOL_PRICE, USAGE
 
 LOOK_UP = {"tool_calls": [{"name": "look_up", "arguments": {"order": 7}}]}
+PRICED = {"tool_calls": [{"name": "priced", "arguments": {"order": 7}}]}
+PROSE = "The parcel left the warehouse on Monday, and reached the depot a day later. " * 2100  # 160 kB.
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
+
+
+def searched(*actions):
+    """The part of a Responses reply that shows these uses of hosted tools."""
+    items = [{"type": "web_search_call", "action": {"type": action, "query": "news"}} for action in actions]
+    items = [
+        {"type": "file_search_call", "queries": []} if item["action"]["type"] == "file" else item for item in items
+    ]
+    text = {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": ".", "annotations": []}],
+    }
+    return {"output": [item | {"id": f"item_{n}", "status": "completed"} for n, item in enumerate([*items, text])]}
 
 
 async def answer(order: int) -> str:
@@ -23,6 +41,10 @@ class GuardContract:
         """Runs an agent whose model is MODEL on the `client` arguments, with one tool, and returns its answer."""
         raise NotImplementedError
 
+    async def unguarded(self, prompt):
+        """Runs an agent that has been given no guard, with the tool `look_up`."""
+        raise NotImplementedError
+
     def play(self, world, tool=answer, *, stream=False, prompt="Where is it?", gateway=False, guard=None, **limits):
         async def look_up(order: int) -> str:
             """Find an order."""
@@ -30,7 +52,7 @@ class GuardContract:
 
         async def main():
             async with world.async_run(limits=limits) as run:
-                client = run.gateway() if gateway else {}
+                self.run, client = run, run.gateway() if gateway else {}
                 try:
                     return await self.agent(run, client, look_up, stream=stream, prompt=prompt, guard=guard or {})
                 except Exception as error:
@@ -58,13 +80,13 @@ class GuardContract:
         for call in world.calls:
             assert [value for name, value in call["body"].items() if name.startswith("max_")] == [321]
 
-    def test_a_tool_that_always_fails_is_stopped_as_a_repeat(self, world):
+    def test_a_tool_that_always_fails_is_stopped_for_making_no_progress(self, world):
         async def broken(order):
             self.fail_in_a_tool("The warehouse is down.")
 
         world.script(**LOOK_UP)
-        assert self.stopped(world, broken).reason == "repeated_tool_call"
-        assert len(world.calls) == 3
+        assert self.stopped(world, broken).reason == "no_progress"
+        assert len(world.calls) < 8
 
     @both_ways
     def test_a_model_that_never_finishes_is_stopped_at_exactly_the_step_cap(self, world, stream):
@@ -76,6 +98,55 @@ class GuardContract:
         world.script(**LOOK_UP)
         assert self.stopped(world, polling, stream=stream, max_steps=4).reason == "step_cap"
         assert len(world.calls) == 4
+
+    @pytest.mark.parametrize("in_a_thread", [False, True])
+    def test_an_agent_that_a_tool_runs_shares_the_step_cap_and_is_charged(self, world, in_a_thread):
+        async def delegating(order):
+            if not in_a_thread:
+                return await self.unguarded("Find it.")
+            with ThreadPoolExecutor() as pool:
+                return await asyncio.wrap_future(pool.submit(asyncio.run, self.unguarded("Find it.")))
+
+        world.script(**LOOK_UP)
+        assert self.stopped(world, delegating, max_steps=3).reason == "step_cap"
+        assert len(world.calls) == 3 and Decimal(world.the_run["spent_usd"]) == world.billed
+        assert [hold["tool"] for hold in world.holds if hold["tool"]] == ["look_up"] * 3
+
+    def test_what_a_tool_sends_or_holds_by_hand_is_not_held_again(self, world):
+        async def by_hand(order):
+            async with self.run.reserve(**CALL) as hold:
+                await self.unguarded("Find it.")
+                await hold.settle(USAGE)
+            async with AsyncOpenAI() as client:
+                await client.responses.create(model="not-priced", input="Hi")
+            return "Shipped."
+
+        world.script(LOOK_UP)
+        self.play(world, by_hand)
+        assert (len(world.calls), world.the_run["steps"]) == (4, 3)
+
+    def test_a_tool_is_not_charged_for_arguments_that_never_reach_it(self, world):
+        async def priced(order: int) -> str:
+            """Find an order."""
+            return "Shipped."
+
+        async def main():
+            async with world.async_run() as run:
+                await self.agent(run, {}, priced, stream=False, prompt="Where is it?", guard={})
+
+        world.script({"tool_calls": [{"name": "priced", "arguments": {"order": "soon"}}]}, PRICED)
+        asyncio.run(main())
+        assert world.tool_charges == [TOOL_PRICE]
+
+    def test_a_prompt_whose_bytes_would_not_fit_is_counted_by_the_provider(self, world):
+        self.play(world, prompt=PROSE)
+        assert world.endings == [("settled", world.billed_for(world.calls[-1:]), False)]
+        assert world.calls[0]["path"].endswith("/input_tokens")
+
+    def test_a_cap_that_does_not_fit_is_lowered(self, world):
+        self.play(world, max_usd="0.02")
+        (cap,) = (value for name, value in world.calls[0]["body"].items() if name.startswith("max_"))
+        assert 1024 <= cap < 2500 and Decimal(world.holds[0]["amount_usd"]) <= Decimal("0.02")
 
     def test_a_tenant_one_cent_from_its_limit_reaches_no_provider(self, world):
         with spendbrake.Client().reserve(**world.names, usd="9.99") as hold:
@@ -132,9 +203,9 @@ class GuardContract:
         eventually(lambda: world.calls[0]["closed_early"])
 
     @both_ways
-    def test_each_attempt_at_a_failing_call_has_its_own_hold(self, world, stream, monkeypatch):
-        monkeypatch.setattr("spendbrake.guards._meter.FIRST_PAUSE_S", 0)
-        world.script({"status": 429}, {"status": 504}, text="At last.")
+    def test_each_attempt_at_a_failing_call_has_its_own_hold(self, world, stream):
+        at_once = {"headers": {"retry-after-ms": "1"}}
+        world.script({"status": 429, **at_once}, {"status": 504, **at_once}, text="At last.")
         assert self.play(world, stream=stream) == "At last."
         endings = [(state, estimated) for state, _, estimated in world.endings]
         assert endings == [("released", False), ("settled", True), ("settled", False)]

@@ -39,10 +39,15 @@ def test_an_example_answers_and_is_charged(world, capsys, name):
     assert (newest_run(world)["state"], newest_run(world)["steps"]) == ("finished", 2)
 
 
+def test_the_first_example_needs_only_its_tenant(world, capsys):
+    runpy.run_path(str(EXAMPLES / "first_run.py"))
+    assert float(capsys.readouterr().out) == float(newest_run(world)["spent_usd"]) > 0
+
+
 def test_the_plain_loop_prints_why_it_was_stopped(world, capsys):
     world.script(**LOOK_UP)
     runpy.run_path(str(EXAMPLES / "plain_loop.py"))
-    assert capsys.readouterr().out.startswith("repeated_tool_call This task was stopped")
+    assert capsys.readouterr().out.startswith("no_progress This task was stopped")
 
 
 @pytest.mark.parametrize(

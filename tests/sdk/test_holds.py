@@ -190,7 +190,7 @@ ALIKE = {
 
 @pytest.mark.parametrize("kind", ALIKE)
 def test_the_third_identical_tool_call_with_no_new_result_is_refused(world, kind):
-    with pytest.raises(spendbrake.Stopped, match="repeated_tool_call"), world.run() as run:
+    with pytest.raises(spendbrake.Stopped, match="repeated_tool_call"), world.run(limits={"repeat_limit": 2}) as run:
         for arguments in ALIKE[kind]:
             with run.tool("search", arguments) as hold:
                 hold.settle(arguments)
@@ -209,7 +209,7 @@ def test_polling_and_other_arguments_are_no_repeats(world):
 
 
 def test_a_tool_that_always_fails_the_same_way_is_stopped(world):
-    with pytest.raises(spendbrake.Stopped, match="repeated_tool_call"), world.run() as run:
+    with pytest.raises(spendbrake.Stopped, match="repeated_tool_call"), world.run(limits={"repeat_limit": 2}) as run:
         for _ in range(5):
             with contextlib.suppress(OSError), run.tool("fetch", {"url": "x"}):
                 raise OSError("It is down.")

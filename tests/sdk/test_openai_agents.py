@@ -3,10 +3,13 @@ import base64
 import contextlib
 from decimal import Decimal
 
+import httpx2
 import pytest
 import spendbrake
 from agents import (
     Agent,
+    CustomTool,
+    FileSearchTool,
     GuardrailFunctionOutput,
     ModelBehaviorError,
     ModelRetrySettings,
@@ -15,15 +18,17 @@ from agents import (
     OpenAIProvider,
     RunConfig,
     Runner,
+    ShellTool,
+    SQLiteSession,
     function_tool,
     input_guardrail,
 )
-from agents.run_internal import run_loop
+from agents.memory import OpenAIResponsesCompactionSession
 from openai import AsyncOpenAI
 from spendbrake.guards.openai_agents import Guard
 
-from tests.sdk.guards import LOOK_UP, GuardContract, answer, both_ways
-from tests.sdk.world import MODEL
+from tests.sdk.guards import LOOK_UP, GuardContract, answer, both_ways, searched
+from tests.sdk.world import FILE_SEARCH_FEE, MODEL, TOOL_PRICE
 
 
 async def run_agent(agent, client, prompt, *, stream=False, **options):
@@ -41,6 +46,11 @@ class TestGuard(GuardContract):
         async with AsyncOpenAI(**client) as official, Guard(run, **guard):
             agent = Agent(name="support", model=MODEL, tools=[function_tool(tool)])
             return await run_agent(agent, official, prompt, stream=stream)
+
+    async def unguarded(self, prompt):
+        async with AsyncOpenAI() as client:
+            agent = Agent(name="clerk", model=MODEL, tools=[function_tool(answer, name_override="look_up")])
+            return await run_agent(agent, client, prompt)
 
     def fail_in_a_tool(self, text):
         raise OSError(text)
@@ -102,10 +112,10 @@ def test_a_chat_completions_stream_reports_its_usage(world):
     assert world.endings == [("settled", world.billed, False)]
 
 
-def test_a_cap_among_the_extra_arguments_is_the_one_that_is_held(world):
-    settings = ModelSettings(extra_args={"max_completion_tokens": 100_000})
-    with pytest.raises(spendbrake.Stopped, match="run_budget"):
-        play(world, lambda client: Agent(name="a", model=MODEL, model_settings=settings))
+def test_a_cap_among_the_extra_arguments_is_the_one_that_is_held_and_lowered(world):
+    settings = ModelSettings(extra_body={"max_output_tokens": 100_000})
+    play(world, lambda client: Agent(name="a", model=MODEL, model_settings=settings))
+    assert 4096 < world.calls[0]["body"]["max_output_tokens"] < Decimal(world.holds[0]["amount_usd"]) * 10**6 / 8
 
 
 def test_a_chain_of_stored_responses_is_bounded_only_from_its_start(world):
@@ -153,7 +163,61 @@ def test_another_services_key_that_begins_like_ours_is_metered(world, monkeypatc
     assert world.endings == [("settled", world.billed, False)]
 
 
-def test_the_runners_own_checks_still_see_what_kind_of_model_it_has(world):
-    with world.run() as run, Guard(run):
-        model = run_loop.get_model(Agent(name="a", model=OpenAIChatCompletionsModel(MODEL, None)), RunConfig())
-    assert type(model) is not OpenAIChatCompletionsModel and isinstance(model, OpenAIChatCompletionsModel)
+@both_ways
+def test_file_searches_are_charged_their_fees(world, stream):
+    world.script(extra=searched(*["file"] * 4))
+    play(world, lambda client: Agent(name="a", model=MODEL, tools=[FileSearchTool(["store"])]), stream=stream)
+    assert world.endings == [("settled", world.billed + 4 * FILE_SEARCH_FEE, False)]
+
+
+def test_a_shell_in_a_hosted_container_needs_the_features_allowance(world):
+    agent = Agent(name="a", model=MODEL, tools=[ShellTool(environment={"type": "container_auto"})])
+    with pytest.raises(spendbrake.BadRequest, match=r"unbounded_call_usd.*unseen_tokens"):
+        play(world, lambda client: agent)
+    world.limit_feature(unbounded_call_usd="0.25")
+    play(world, lambda client: agent)
+    assert len(world.calls) == 1 and Decimal(world.holds[0]["amount_usd"]) > Decimal("0.25")
+
+
+def approve_and_go_on(world, agent):
+    async def main():
+        async with world.async_run() as run, AsyncOpenAI() as client, Guard(run):
+            config = RunConfig(model_provider=OpenAIProvider(openai_client=client), tracing_disabled=True)
+            paused = await Runner.run(agent, "Hi", run_config=config)
+            assert world.tool_charges == []
+            state = paused.to_state()
+            state.approve(paused.interruptions[0])
+            await Runner.run(agent, state, run_config=config)
+
+    asyncio.run(main())
+
+
+def test_an_agent_as_a_tool_that_waits_for_approval_is_charged_once(world):
+    clerk = Agent(
+        name="clerk", model=MODEL, tools=[function_tool(answer, name_override="look_up", needs_approval=True)]
+    )
+    world.script({"tool_calls": [{"name": "priced", "arguments": {"input": "Order 7?"}}]}, LOOK_UP)
+    approve_and_go_on(world, Agent(name="a", model=MODEL, tools=[clerk.as_tool("priced", "Ask the clerk.")]))
+    assert world.tool_charges == [TOOL_PRICE]
+
+
+def test_a_custom_tool_is_charged_once_it_is_approved(world):
+    tool = CustomTool(name="priced", description="", on_invoke_tool=lambda *_: "Shipped.", needs_approval=True)
+    world.script({"extra": {"output": [{"type": "custom_tool_call", "call_id": "1", "name": "priced", "input": "7"}]}})
+    approve_and_go_on(world, Agent(name="a", model=MODEL, tools=[tool]))
+    assert world.tool_charges == [TOOL_PRICE]
+
+
+def test_a_sessions_compaction_is_charged(world):
+    reply = {"id": "1", "output": [], "usage": {"input_tokens": 1000, "output_tokens": 100}}
+    http = httpx2.AsyncClient(transport=httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply)))
+
+    async def main():
+        async with world.async_run() as run, AsyncOpenAI(http_client=http) as client, Guard(run):
+            with contextlib.closing(SQLiteSession("1")) as stored:
+                await stored.add_items([{"role": "user", "content": "Hi"}])
+                session = OpenAIResponsesCompactionSession("1", stored, client=client, model="gpt-6-luna")
+                await session.run_compaction({"force": True, "compaction_mode": "input"})
+
+    asyncio.run(main())
+    assert [(hold["model"], hold["estimated"]) for hold in world.holds] == [("gpt-6-luna", False)]

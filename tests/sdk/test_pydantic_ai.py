@@ -5,7 +5,19 @@ import pytest
 import spendbrake
 from anthropic import AsyncAnthropic
 from openai import AsyncOpenAI
-from pydantic_ai import Agent, BinaryContent, ModelRetry
+from pydantic_ai import (
+    Agent,
+    ApprovalRequired,
+    BinaryContent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ModelRetry,
+    RunContext,
+    Tool,
+)
+from pydantic_ai.capabilities import Hooks
+from pydantic_ai.exceptions import SkipToolExecution
+from pydantic_ai.images.test import TestImageGenerationModel as ImageModel
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -13,8 +25,8 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from spendbrake.guards.pydantic_ai import Guard
 
-from tests.sdk.guards import GuardContract, both_ways
-from tests.sdk.world import CHEAP_MODEL, MODEL
+from tests.sdk.guards import PRICED, GuardContract, answer, both_ways
+from tests.sdk.world import CHEAP_MODEL, MODEL, TOOL_PRICE
 
 
 async def run_agent(agent, prompt, guard, *, stream):
@@ -33,6 +45,11 @@ class TestGuard(GuardContract):
         async with AsyncOpenAI(**client) as official:
             model = OpenAIChatModel(MODEL, provider=OpenAIProvider(openai_client=official))
             return await run_agent(Agent(model, tools=[tool], retries=100), prompt, Guard(run, **guard), stream=stream)
+
+    async def unguarded(self, prompt):
+        async with AsyncOpenAI() as client:
+            model = OpenAIChatModel(MODEL, provider=OpenAIProvider(openai_client=client))
+            return (await Agent(model, tools=[Tool(answer, name="look_up")]).run(prompt)).output
 
     def fail_in_a_tool(self, text):
         raise ModelRetry(text)
@@ -81,3 +98,85 @@ def test_a_stream_that_its_reader_abandons_is_charged_its_hold(world):
     world.script(hang_after=3)
     asyncio.run(main())
     assert [(state, estimated) for state, _, estimated in world.endings] == [("settled", True)]
+
+
+ADVICE = {"type": "advisor_message", "model": "claude-opus-5", "input_tokens": 5000, "output_tokens": 2000}
+ADVICE |= {"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("name", "usage", "cost"),
+    [
+        ("claude-opus-5", {"speed": "fast"}, "0.06"),
+        ("claude-opus-5", {"inference_geo": "us"}, "0.033"),
+        ("claude-sonnet-4-6", {"iterations": [ADVICE]}, "0.093"),
+    ],
+)
+def test_anthropics_speed_region_and_advisor_are_charged(world, stream, name, usage, cost):
+    async def main():
+        async with world.async_run() as run, AsyncAnthropic() as client:
+            agent = Agent(AnthropicModel(name, provider=AnthropicProvider(anthropic_client=client)))
+            await run_agent(agent, "Hi", Guard(run), stream=stream)
+
+    world.script(usage={"input_tokens": 1000, "output_tokens": 1000, **usage})
+    asyncio.run(main())
+    assert world.endings == [("settled", Decimal(cost), False)]
+    assert world.calls[0]["body"]["max_tokens"] == 4096
+
+
+def play(world, work, **options):
+    async def main():
+        async with world.async_run() as run, AsyncOpenAI() as client:
+            model = OpenAIChatModel(MODEL, provider=OpenAIProvider(openai_client=client))
+            await work(Agent(model, capabilities=[Guard(run)], **options))
+
+    asyncio.run(main())
+
+
+def test_a_tool_that_waits_for_approval_is_charged_once_when_it_has_run(world):
+    async def priced(context: RunContext, order: int) -> str:
+        if not context.tool_call_approved:
+            raise ApprovalRequired
+        return "Shipped."
+
+    async def work(agent):
+        paused = await agent.run("Hi")
+        assert world.tool_charges == []
+        approved = DeferredToolResults(approvals={paused.output.approvals[0].tool_call_id: True})
+        await agent.run(message_history=paused.all_messages(), deferred_tool_results=approved)
+
+    world.script(PRICED)
+    play(world, work, tools=[priced], output_type=[str, DeferredToolRequests])
+    assert world.tool_charges == [TOOL_PRICE]
+
+
+def test_a_tool_that_a_hook_answers_for_is_not_charged(world):
+    async def cached(context, **_):
+        raise SkipToolExecution("Shipped.")
+
+    world.script(PRICED)
+    hooks = Hooks(before_tool_execute=cached)
+    play(world, lambda agent: agent.run("Hi", capabilities=[hooks]), tools=[Tool(answer, name="priced")])
+    assert len(world.calls) == 2 and world.tool_charges == []
+
+
+def test_what_has_no_usage_to_charge_is_an_error_unless_its_tool_has_a_price(world):
+    async def draw(order: int) -> str:
+        await ImageModel().generate("A parcel.")
+        return "Drawn."
+
+    world.script(PRICED)
+    play(world, lambda agent: agent.run("Hi"), tools=[Tool(draw, name="priced")])
+    world.script(tool_calls=[{"name": "draw", "arguments": {"order": 7}}])
+    with pytest.raises(spendbrake.BadRequest, match="cannot bound image generation"):
+        play(world, lambda agent: agent.run("Hi"), tools=[draw])
+
+
+def test_the_guard_ends_with_the_agents_run(world):
+    async def work(agent):
+        await agent.run("Hi")
+        await TestGuard().unguarded("Hi")
+
+    play(world, work)
+    assert (len(world.calls), len(world.holds)) == (2, 1)

@@ -9,6 +9,8 @@ import spendbrake
 MODEL, CHEAP_MODEL = "test-large", "test-small"
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 100}
 COST, HELD = Decimal("0.0028"), Decimal("0.006")
+TOOL_PRICE, SEARCH_FEE, FILE_SEARCH_FEE = Decimal("0.05"), Decimal("0.01"), Decimal("0.0025")
+FEES = {"usd_per_search": str(SEARCH_FEE), "usd_per_file_search": str(FILE_SEARCH_FEE)}
 CALL = {"model": MODEL, "input_tokens": 1000, "max_output_tokens": 500, "cache_write": "none"}
 RATES = {"cache_read_per_mtok": "0.5", "cache_write_per_mtok": "2.5", "cache_write_1h_per_mtok": "4"}
 
@@ -23,12 +25,12 @@ class Installation:
         self.server, self.provider_url = server, provider_url
         self.provider = httpx2.Client(base_url=provider_url, trust_env=False, verify=False)
         self.key = self.create("/keys", role="service", name="sdk")["key"]
-        self.create("/prices", model=MODEL, input_per_mtok=2, output_per_mtok=8, **RATES)
+        self.create("/prices", model=MODEL, input_per_mtok=2, output_per_mtok=8, **RATES, **FEES)
         self.create("/prices", model=CHEAP_MODEL, input_per_mtok="0.02", output_per_mtok="0.08")
+        self.create("/tool-prices", tool="priced", usd_per_call=str(TOOL_PRICE))
         self.create("/providers", slug="openai", protocol="openai", base_url=f"{provider_url}/v1", api_key="real-key")
         self.create("/providers", slug="anthropic", protocol="anthropic", base_url=provider_url, api_key="real-key")
         self.create("/tenants", slug="acme", daily_limit_usd=None)
-        self.create("/features", slug="support-agent")
 
     def __enter__(self):
         return self
@@ -109,8 +111,16 @@ class World:
 
     @property
     def billed(self):
+        return self.billed_for(self.calls)
+
+    @property
+    def tool_charges(self):
+        return [Decimal(hold["cost_usd"]) for hold in self.holds if hold["tool"] and Decimal(hold["cost_usd"] or 0)]
+
+    @staticmethod
+    def billed_for(calls):
         """What the provider would charge for MODEL, with nothing cached."""
-        usages = [call["usage"] for call in self.calls if call["usage"]]
+        usages = [call["usage"] for call in calls if call["usage"]]
         read = sum(usage.get("prompt_tokens") or usage["input_tokens"] for usage in usages)
-        written = sum(usage.get("completion_tokens") or usage["output_tokens"] for usage in usages)
+        written = sum(usage.get("completion_tokens") or usage.get("output_tokens", 0) for usage in usages)
         return Decimal(read * 2 + written * 8) / 10**6

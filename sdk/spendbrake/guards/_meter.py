@@ -3,128 +3,168 @@
 import functools
 import itertools
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from typing import Any, TypeVar
 
-from spendbrake._api import Api
-from spendbrake._errors import SpendbrakeError
+from spendbrake import _scope
+from spendbrake._api import Api, log
+from spendbrake._errors import BadRequest, SpendbrakeError
 from spendbrake._failures import retry_after_s
-from spendbrake._hold import BaseHold, Order
 from spendbrake._run import AsyncRun, Run
-from spendbrake._spender import Spender
-from spendbrake._usage import settle_body, total_tokens
-from spendbrake.guards._prompt import Bounds, Prompt
+from spendbrake.guards._errors import unbounded
+from spendbrake.guards._holds import CAP_NAMES, Ask, ModelHold, ToolCall, ToolHold
+from spendbrake.guards._prompt import Bounds, Prompt, only_text
+from spendbrake.guards._streams import Work, each_within
 
 T = TypeVar("T")
 FIRST_PAUSE_S = 0.5
 LONGEST_PAUSE_S = 60
-CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
-
-
-class Ask(NamedTuple):
-    model: str
-    prompt: Prompt
-    max_output_tokens: int | None
-    service_tier: str | None
-    retries: int  # Taken over from the provider's client, so that each attempt has a hold of its own.
-
-
-class GuardHold(BaseHold):
-    settle = BaseHold._settle
-
-    async def within_limits(self, work: Callable[[], Awaitable[T]]) -> T:
-        async with self._interruptible():
-            return await work()
-
-    @asynccontextmanager
-    async def held(self) -> AsyncIterator[None]:
-        await self._open()
-        try:
-            yield
-        except BaseException as error:
-            await self._close(error)
-            raise
-        await self._close(None)
-
-
-class ModelHold(GuardHold):
-    def __init__(self, api: Api, spender: Spender, ask: Ask, bounds: Bounds) -> None:
-        order = Order(model=ask.model, input_tokens=bounds.input_tokens(ask.prompt, ask.model))
-        order |= {"max_output_tokens": ask.max_output_tokens, "service_tier": ask.service_tier}
-        super().__init__(api, spender, order)
-        self._asked, self._bounds = ask, bounds
-
-    async def settle_reply(self, reply: Any, *, reply_id: str | None = None, failed: bool = False) -> None:
-        body = settle_body(reply)
-        if self._asked.service_tier:
-            body.setdefault("service_tier", self._asked.service_tier)
-        if tokens := total_tokens(body["usage"]):
-            self._bounds.remember(self._asked.prompt, self._asked.model, reply_id, tokens)
-        await self._end("settle", body | {"failed": failed})
-
-    async def events(self, stream: AsyncIterator[T]) -> AsyncIterator[T]:
-        while True:
-            try:
-                event = await self.within_limits(stream.__anext__)
-            except StopAsyncIteration:
-                return
-            yield event
+OUR_KEYS = ("sb_run_", "sb_agent_", "sb_service_")
 
 
 class Meter:
     def __init__(self, run: Run | AsyncRun, api: Api, bounds: Bounds) -> None:
-        self._run, self._api, self._bounds = run, api, bounds
-
-    @classmethod
-    def on_loop(cls, run: Run | AsyncRun, bounds: Bounds) -> "Meter":
-        return cls(run, run._api.for_loop(), bounds)
-
-    @classmethod
-    def blocking(cls, run: Run | AsyncRun, bounds: Bounds) -> "Meter":
-        if isinstance(run, AsyncRun):
-            raise TypeError("A sync call needs a run from spendbrake.Client. With AsyncClient, use the async call.")
-        return cls(run, run._api, bounds)
+        self._run, self._api, self.bounds = run, api, bounds
 
     @asynccontextmanager
     async def model(self, ask: Ask, start: Callable[[ModelHold], Awaitable[T]]) -> AsyncIterator[tuple[ModelHold, T]]:
         """`start` makes the call, or opens its stream. The block then settles."""
         for attempt in itertools.count():
-            call, started = ModelHold(self._api, self._run._live(), ask, self._bounds), False
+            hold = ModelHold(self._api, self._run._live(), ask, self.bounds, self._run.info.limits)
             try:
-                async with call.held():
-                    result = await call.within_limits(functools.partial(start, call))
-                    started = True
-                    yield call, result
+                async with hold.held():
+                    result = await hold.within_limits(functools.partial(start, hold))
+                    hold.answered = True
+                    yield hold, result
                 return
             except SpendbrakeError:
                 raise
             except Exception as error:
                 least_s = retry_after_s(error)
-                if started or attempt >= ask.retries or least_s is None or least_s > LONGEST_PAUSE_S:
+                if hold.answered or attempt >= ask.retries or least_s is None or least_s > LONGEST_PAUSE_S:
                     raise
             pause_s = min(FIRST_PAUSE_S * 2**attempt, LONGEST_PAUSE_S)
             await self._api.transport.sleep(least_s + random.uniform(pause_s / 2, pause_s))
 
-    async def tool(
-        self, name: str, arguments: Any, work: Callable[[], Awaitable[T]], result_of: Callable[[T], Any] | None = None
-    ) -> T:
-        call = GuardHold(self._api, self._run._live(), Order(tool=name, arguments=arguments))
-        async with call.held():
-            result = await call.within_limits(work)
-            await call.settle(result=result_of(result) if result_of else result)
+    @asynccontextmanager
+    async def model_stream(
+        self, ask: Ask, open_stream: Callable[[ModelHold], AsyncIterator[T]]
+    ) -> AsyncIterator[tuple[ModelHold, AsyncIterator[T]]]:
+        """For a stream that sends its request when it is first read."""
+
+        async def start(hold: ModelHold) -> tuple[list[T], AsyncIterator[T]]:
+            rest = await stack.enter_async_context(aclosing(hold.events(open_stream(hold))))
+            async for event in rest:
+                return [event], rest
+            return [], rest
+
+        async def whole(first: list[T], rest: AsyncIterator[T]) -> AsyncGenerator[T]:
+            for event in first:
+                yield event
+            async for event in rest:
+                yield event
+
+        async with AsyncExitStack() as stack, self.model(ask, start) as (hold, parts):
+            yield hold, await stack.enter_async_context(aclosing(whole(*parts)))
+
+    async def embedding(self, model: str, texts: Any, work: Work[T], tokens_of: Callable[[T], int | None]) -> T:
+        """For a client whose requests we cannot read. A model with no price is taken to run on this machine."""
+        if model in self.bounds.free_models or is_covered():
+            return await work()
+        ask = Ask(Prompt(model, texts, (), only_text), 0, {"cache_write": "none"})
+        try:
+            async with self.model(ask, lambda _: work()) as (hold, result):
+                tokens = tokens_of(result)
+                await hold.settle_reply({"prompt_tokens": tokens, "total_tokens": tokens} if tokens else None)
+            return result
+        except BadRequest as error:
+            if error.code != "unknown_model":
+                raise
+        log.warning("The embedding model %r has no price, so its calls are not charged.", model)
+        self.bounds.free_models.add(model)
+        return await work()
+
+    async def tool(self, call: ToolCall, work: Callable[[ToolHold], Awaitable[T]], result_of: Callable[[T], Any]) -> T:
+        if isinstance(outer := _scope.hold(), ToolHold) and outer.key == call.key:
+            return await work(outer)
+        hold = ToolHold(self._api, self._run._live(), call)
+        if outer and not isinstance(outer, ToolHold) and outer.tool == call.name:  # The caller has held it by hand.
+            return await work(hold)
+        async with hold.held():
+            result = await hold.within_limits(functools.partial(work, hold))
+            await hold.end(result_of(result))
         return result
 
-    @asynccontextmanager
-    async def through_gateway(self) -> AsyncIterator[None]:
-        """The gateway reserves and settles. Its refusal arrives as the provider client's error, and leaves as ours."""
+    async def passed_on(self, work: Work[T], *, to_gateway: bool, **sender: Any) -> T:
+        """For a model whose requests are metered as they leave, or by the gateway.
+
+        The gateway's refusal arrives as the provider client's error, and leaves as ours.
+        """
         try:
-            yield
-        except Exception as error:
-            spender = self._run._live()
-            if stop := await spender.look(self._api):
-                raise spender.tell(stop) from error
+            with _scope.entered(_scope.changed(sender=_scope.Sender(**sender))):
+                return await work()
+        except (SpendbrakeError, StopAsyncIteration):
             raise
+        except Exception as error:
+            if to_gateway and (stop := await self._run._live().look(self._api)):
+                raise self._run._live().tell(stop) from error
+            raise
+
+    def stream_passed_on(self, stream: AsyncIterator[T], *, to_gateway: bool) -> AsyncGenerator[T]:
+        return each_within(stream, functools.partial(self.passed_on, to_gateway=to_gateway))
+
+
+class Meters:
+    """One guard's, for async and for sync calls. A sync tool of an async agent makes the second kind."""
+
+    def __init__(self, run: Run | AsyncRun, bounds: Bounds) -> None:
+        self.run, self._bounds = run, bounds
+        self.on_loop = Meter(run, run._api.for_loop(), bounds)
+
+    @functools.cached_property
+    def blocking(self) -> Meter:
+        return Meter(self.run, self.run._api.for_threads(), self._bounds)
+
+
+def meters() -> Meters:
+    """Those of the guard that governs the caller."""
+    scope = _scope.current.get()
+    assert scope
+    found: Meters = scope.meters
+    return found
+
+
+def is_held() -> bool:
+    """Whether the caller runs inside a hold for a model call, which then covers it."""
+    hold = _scope.hold()
+    return bool(hold and hold.model)
+
+
+def is_paid_for() -> bool:
+    """Whether it runs inside any hold that is not free, such as a priced tool's."""
+    hold = _scope.hold()
+    return bool(hold and hold.amount_usd)
+
+
+def is_covered() -> bool:
+    """Whether a call on the side, such as an embedding, is in a hold that its caller took by hand."""
+    return is_held() or (is_paid_for() and not isinstance(_scope.hold(), ToolHold))
+
+
+def refuse_unless_paid_for(what: str) -> None:
+    if not is_paid_for():
+        raise unbounded(what, "Make that call in a tool that has a price, or inside `run.reserve(usd=...)`.")
+
+
+def refusing(what: str) -> Callable[..., Any]:
+    """A handler for a method that spends money in a way that no usage shows."""
+
+    def handler(plain: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        refuse_unless_paid_for(what)
+        return plain(*args, **kwargs)
+
+    return handler
 
 
 def cap_in(parameters: Any) -> int | None:
@@ -132,25 +172,8 @@ def cap_in(parameters: Any) -> int | None:
     return next(filter(None, map(parameters.get, CAP_NAMES)), None) if isinstance(parameters, dict) else None
 
 
-def is_gateway(client: Any) -> bool:
-    """Whether an official client has one of our credentials for its key."""
-    keys = (str(getattr(client, name, "")) for name in ("api_key", "auth_token"))
-    return any(key.startswith(("sb_run_", "sb_agent_")) for key in keys)
-
-
-@contextmanager
-def raised_as(base: type) -> Iterator[None]:
-    """Makes our errors also a kind that the framework passes on, instead of wrapping, retrying or swallowing it."""
-    try:
-        yield
-    except SpendbrakeError as error:
-        if isinstance(error, base):
-            raise
-        kind: type = type(error)
-        raise _mixed(kind, base)(*error.args).with_traceback(error.__traceback__) from error.__cause__
-
-
-@functools.cache
-def _mixed(ours: type, theirs: type) -> type[Exception]:
-    members = {"__module__": "spendbrake", "__reduce__": lambda self: (ours, self.args)}
-    return type(ours.__name__, (ours, theirs), members)
+def is_gateway(*clients: Any) -> bool:
+    """Whether one of these clients or models has a credential of ours for its key."""
+    keys = (getattr(client, name, "") for client in clients for name in ("api_key", "auth_token", "google_api_key"))
+    revealed = (key.get_secret_value() if hasattr(key, "get_secret_value") else key for key in keys)
+    return any(str(key).startswith(OUR_KEYS) for key in revealed)

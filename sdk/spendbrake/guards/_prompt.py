@@ -1,101 +1,132 @@
 """An upper bound on a call's input, with no tokenizer: no token is shorter than a byte."""
 
 import json
+import string
+import threading
+import zlib
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-from spendbrake._errors import BadRequest
 from spendbrake._values import digest, unfold
+from spendbrake.guards._errors import unbounded
 
-IMAGE = "an image"
-# Providers scale an image down until it fits these. The first part of a name that matches wins.
-IMAGE_TOKENS = {"claude": 5000, "gpt-4o-mini": 48_200, "": 36_000}
-PREAMBLE_TOKENS = 600  # Providers put instructions of their own before the tools.
+FRAMING_TOKENS = 100  # What a provider puts around any prompt.
 REMEMBERED_CALLS = 256
 MAX_DEPTH = 64
+CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")  # They move from turn to turn, and are no text.
+TOOL_ARGUMENTS = ("args", "arguments", "input")  # The model wrote these, and they may look like content blocks.
+_OF_WORDS = f"{string.ascii_letters} ".encode()
 
-# Names what a value is if it is not text: IMAGE, or words for something whose size cannot be seen.
-Media = Callable[[Any], str | None]
-_IMAGE_BLOCKS = ("image", "image_url", "input_image", "computer_screenshot")
-_OPAQUE_BLOCKS = ("audio", "document", "file", "input_audio", "input_file", "item_reference", "media", "video")
+# For a value and a model: its allowance in tokens, or words for something whose size cannot be seen, or None for text.
+Media = Callable[[Any, str], int | str | None]
 
 
-def content_block(value: Any) -> str | None:
-    """For OpenAI's, Anthropic's and LangChain's blocks."""
-    kind = value.get("type") if isinstance(value, Mapping) else None
-    return IMAGE if kind in _IMAGE_BLOCKS else f"a block of type {kind!r}" if kind in _OPAQUE_BLOCKS else None
+def only_text(*_: Any) -> None:
+    return None
+
+
+class Piece(NamedTuple):
+    text: str
+    more_tokens: int  # Allowed for media, or for the provider's own instructions.
 
 
 class Prompt:
-    """`setting` is what every turn repeats, such as instructions and tools. It is text throughout."""
+    """`setting` is what every turn repeats, such as instructions and tools. The provider adds `hidden_tokens` to it."""
 
-    def __init__(self, setting: Any, messages: Iterable[Any], media: Media, unseen: Iterable[str] = ()) -> None:
-        self.unseen = list(unseen)
+    def __init__(self, model: str, setting: Any, messages: Iterable[Any], media: Media, hidden_tokens: int = 0) -> None:
+        self.model = model
         self.follows: str | None = None  # The id of an earlier reply that the provider will put first.
-        self.pieces: list[tuple[str, int]] = []  # Each one's text and number of images.
-        self._add(setting, lambda _: None)
-        for message in messages:
-            self._add(message, media)
+        self.unseen: list[str] = []
+        self.media: list[Any] = []
+        self.cache_markers: list[Any] = []
+        self.pieces = [self._piece(setting, only_text, hidden_tokens), *(self._piece(each, media) for each in messages)]
 
-    def _add(self, value: Any, media: Media) -> None:
-        found: list[str] = []
-
-        def visible(value: Any, depth: int) -> Any:
+    def _piece(self, whole: Any, media: Media, more_tokens: int = 0) -> Piece:
+        def visible(value: Any, media: Media, depth: int) -> Any:
+            nonlocal more_tokens
             if value is None or isinstance(value, str | int | float):
                 return value
             if depth > MAX_DEPTH:
                 return repr(value)
-            if kind := media(value):
-                found.append(kind)
+            if isinstance(size := media(value, self.model), str):
+                self.unseen.append(size)
+            elif size is not None:
+                self.media.append(value)
+                more_tokens += size
+            if isinstance(value, dict):
+                self.cache_markers += [value[name] for name in CACHE_MARKERS if value.get(name)]
+                value = {name: item for name, item in value.items() if name not in CACHE_MARKERS}
+            if size is not None:
                 return digest(value)
             if isinstance(value, dict):
-                return {str(name): visible(item, depth + 1) for name, item in value.items()}
+                return {
+                    str(name): visible(item, only_text if name in TOOL_ARGUMENTS else media, depth + 1)
+                    for name, item in value.items()
+                }
             if isinstance(value, list | tuple):
-                return [visible(item, depth + 1) for item in value]
-            return visible(unfold(value), depth + 1)
+                return [visible(item, media, depth + 1) for item in value]
+            return visible(unfold(value), media, depth + 1)
 
-        self.pieces.append((json.dumps(visible(value, 0), ensure_ascii=False), found.count(IMAGE)))
-        self.unseen += [kind for kind in found if kind != IMAGE]
+        text = json.dumps(visible(whole, media, 0), ensure_ascii=False, separators=(",", ":"))
+        return Piece(text, more_tokens)
+
+    def prefixes(self) -> list[int]:
+        running = hash(self.model)
+        return [running := hash((running, piece)) for piece in self.pieces]
+
+
+class Input(NamedTuple):
+    known_tokens: int  # Billed before, or allowed for by the guard's user.
+    new: list[Piece]
+
+    def tokens(self, count: Callable[[str], int]) -> int:
+        return self.known_tokens + sum(count(text) + more_tokens for text, more_tokens in self.new)
 
 
 class Bounds:
     """Bytes are about four times too many, so what an earlier call was billed for is counted as it was billed."""
 
     def __init__(self, count_tokens: Callable[[str], int] | None, unseen_tokens: int | None) -> None:
-        self._count = count_tokens or (lambda text: len(text.encode(errors="surrogatepass")))
-        self._unseen_tokens = unseen_tokens
+        self.most_tokens = count_tokens or (lambda text: len(_encoded(text)))
+        self.likely_tokens = count_tokens or _generous_estimate
+        self.unseen_tokens = unseen_tokens
         self._billed: OrderedDict[int | str, int] = OrderedDict()  # By a prefix's hash, or a reply's id.
+        self.free_models: set[str] = set()  # Embedding models that turned out to have no price.
+        self._lock = threading.Lock()
 
-    def input_tokens(self, prompt: Prompt, model: str) -> int:
-        tokens, start, unseen = PREAMBLE_TOKENS, 0, prompt.unseen
+    def input_of(self, prompt: Prompt, *, more_unseen: bool = False) -> Input:
+        known, start, unseen = 0, 0, prompt.unseen
         if prompt.follows is None:
-            for length, prefix in enumerate(_prefixes(prompt, model), 1):
+            for length, prefix in enumerate(prompt.prefixes(), 1):
                 if billed := self._billed.get(prefix):
-                    tokens, start = billed, length
+                    known, start = billed, length
         elif billed := self._billed.get(prompt.follows):
-            tokens += billed
+            known = billed
         else:
             unseen = [*unseen, "an earlier response that this guard has not seen"]
-        if unseen and self._unseen_tokens is None:
-            raise BadRequest(
-                f"This call cannot be bounded, since it has {unseen[0]}. "
-                "Give the guard `unseen_tokens`, the most that such input may add, or use the gateway.",
-                "unbounded",
-            )
-        per_image = next(most for part, most in IMAGE_TOKENS.items() if part in model)
-        tokens += sum(self._count(text) + images * per_image for text, images in prompt.pieces[start:])
-        return tokens + (self._unseen_tokens or 0 if unseen else 0)
+        if unseen and self.unseen_tokens is None:
+            remedy = "Give it `unseen_tokens`, the most that such input may add, or use the gateway."
+            raise unbounded(f"this call, since it has {unseen[0]}", remedy)
+        if unseen or more_unseen:
+            known += self.unseen_tokens or 0
+        return Input(FRAMING_TOKENS + known, prompt.pieces[start:])
 
-    def remember(self, prompt: Prompt, model: str, reply_id: str | None, total_tokens: int) -> None:
+    def remember(self, prompt: Prompt, reply_id: str | None, total_tokens: int) -> None:
         """The total includes the output, since its hidden reasoning may be read again in the next turn."""
-        for key in (None if prompt.follows else _prefixes(prompt, model)[-1], reply_id):
-            if key is not None:
-                self._billed[key] = total_tokens
-        while len(self._billed) > REMEMBERED_CALLS:
-            self._billed.popitem(last=False)
+        keys = (None if prompt.follows else prompt.prefixes()[-1], reply_id)
+        with self._lock:
+            self._billed.update((key, total_tokens) for key in keys if key is not None)
+            while len(self._billed) > REMEMBERED_CALLS:
+                self._billed.popitem(last=False)
 
 
-def _prefixes(prompt: Prompt, model: str) -> list[int]:
-    running = hash(model)
-    return [running := hash((running, piece)) for piece in prompt.pieces]
+def _generous_estimate(text: str) -> int:
+    """Words at two bytes a token, and all else at one. Letters that are no words, as in base64, compress badly."""
+    data = _encoded(text)
+    others = len(data.translate(None, _OF_WORDS))
+    return min(len(data), max(others + (len(data) - others) // 2, len(zlib.compress(data, 1))))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

@@ -1,200 +1,286 @@
-"""The guard for pydantic-ai: `agent.run(..., capabilities=[Guard(run)])`."""
+"""The guard for pydantic-ai: `agent.run(..., capabilities=[Guard(run)])`.
+
+A capability does not reach the agents that a run starts. So importing this module wraps the methods of the
+framework's models and toolsets, and the capability only says which run they are working for.
+"""
 
 import copy
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, cast
 
-from pydantic_ai import RunContext
+from pydantic_ai import ApprovalRequired, CallDeferred, RunContext, ToolReturn
 from pydantic_ai._utils import abandon_threads_on_cancel
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.messages import (
-    BinaryContent,
-    FileUrl,
-    ImageUrl,
-    ModelMessage,
-    ModelResponse,
-    ToolCallPart,
-    UploadedFile,
-)
+from pydantic_ai.embeddings import EmbeddingModel, WrapperEmbeddingModel
+from pydantic_ai.images.base import ImageGenerationModel
+from pydantic_ai.messages import BinaryContent, FileUrl, ImageUrl, ModelMessage, ModelResponse, UploadedFile
 from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.realtime.model import RealtimeModel
 from pydantic_ai.settings import ModelSettings
-from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+from pydantic_ai.transcription.base import TranscriptionModel
 
-from spendbrake import AsyncRun, Run
-from spendbrake.guards._meter import Ask, Meter, ModelHold, cap_in, is_gateway
-from spendbrake.guards._prompt import IMAGE, Bounds, Prompt
+from spendbrake._api import Json, log
+from spendbrake.guards._blocks import image_tokens
+from spendbrake.guards._guard import BaseGuard, watch_framework
+from spendbrake.guards._holds import Ask, ModelHold, ToolCall, ToolHold
+from spendbrake.guards._http import is_metered_here
+from spendbrake.guards._intercept import Handler, intercept, is_a
+from spendbrake.guards._meter import cap_in, is_gateway, is_held, meters, refusing
+from spendbrake.guards._prompt import Prompt
+from spendbrake.guards._thinking import least_cap
+from spendbrake.guards._tools import hidden_tokens
+from spendbrake.guards._turns import Turn, after_person
 
 __all__ = ["Guard"]
 
 _STORED_INPUT = ("openai_conversation_id",)
 _NOT_SENT = ("timestamp", "metadata")
+_LOCAL_NATIVE_TOOLS = ("memory", "computer_use")
+_TURNS = {"user-prompt": Turn.PERSON, "text": Turn.MODEL, "tool-return": Turn.RESULT, "retry-prompt": Turn.RESULT}
+_OFFICIAL_MODELS = ("OpenAIChatModel", "OpenAIResponsesModel", "AnthropicModel")
 
 
-class Guard(AbstractCapability[Any]):
-    """Governs the model and tool calls of the agent run that it is given to."""
-
-    def __init__(
-        self, run: Run | AsyncRun, *, count_tokens: Callable[[str], int] | None = None, unseen_tokens: int | None = None
-    ) -> None:
-        super().__init__()
-        self._meter = Meter.on_loop(run, Bounds(count_tokens, unseen_tokens))
+class Guard(BaseGuard, AbstractCapability[Any]):
+    """Governs the agent run that it is given to, and whatever that starts."""
 
     @classmethod
     def get_serialization_name(cls) -> None:
         return None
 
     def get_ordering(self) -> CapabilityOrdering:
-        """Inside whatever retries or falls back, so that each attempt is seen."""
-        return CapabilityOrdering(position="innermost")
+        """Around the others, which may call models of their own."""
+        return CapabilityOrdering(position="outermost")
 
-    def get_wrapper_model(self, model: Model) -> Model:
-        return _GuardedModel(model, self._meter)
-
-    async def wrap_tool_execute(
-        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
-    ) -> Any:
-        with abandon_threads_on_cancel():  # Or a sync tool that hangs would hold up its own cancellation.
-            return await self._meter.tool(call.tool_name, call.args, lambda: handler(args))
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: Any) -> Any:
+        with self._governing():
+            return await handler()
 
 
-class _GuardedModel(WrapperModel):
-    def __init__(self, wrapped: Model, meter: Meter) -> None:
-        super().__init__(wrapped)
-        self._meter = meter
+class _ModelRequest:
+    """One request of a model that is not made of others."""
 
-    async def request(
+    def __init__(
         self,
+        model: Model,
         messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-    ) -> ModelResponse:
-        def send(model: Model, settings: ModelSettings | None) -> Awaitable[ModelResponse]:
-            return model.request(messages, settings, model_request_parameters)
-
-        return await self._request(send, messages, model_settings, model_request_parameters)
-
-    async def compact_messages(
-        self, request_context: ModelRequestContext, *, instructions: str | None = None
-    ) -> ModelResponse:
-        def send(model: Model, settings: ModelSettings | None) -> Awaitable[ModelResponse]:
-            granted = copy.copy(request_context)
-            granted.model_settings = settings
-            return model.compact_messages(granted, instructions=instructions)
-
-        asked = request_context
-        return await self._request(send, asked.messages, asked.model_settings, asked.model_request_parameters)
-
-    async def _request(
-        self,
-        send: Callable[[Model, ModelSettings | None], Awaitable[ModelResponse]],
-        messages: list[ModelMessage],
-        settings: ModelSettings | None,
+        given: ModelSettings | None,
         parameters: ModelRequestParameters,
-    ) -> ModelResponse:
-        if composite := self._guarded_inside():
-            response = await send(composite, settings)
-        elif is_gateway(self._official_client):
-            async with self._meter.through_gateway():
-                response = await send(self.wrapped, settings)
-        else:
-            ask = self._ask(messages, settings, parameters)
-            async with self._meter.model(ask, lambda call: send(*self._granted(call, settings))) as (call, response):
-                await call.settle_reply(response, reply_id=response.provider_response_id)
-        return response
-
-    @asynccontextmanager
-    async def request_stream(
-        self,
-        messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-        run_context: RunContext[Any] | None = None,
-    ) -> AsyncGenerator[StreamedResponse]:
-        async def open_stream(model: Model, settings: ModelSettings | None) -> StreamedResponse:
-            opening = model.request_stream(messages, settings, model_request_parameters, run_context)
-            return await stack.enter_async_context(opening)
-
-        async with AsyncExitStack() as metering, AsyncExitStack() as stack:
-            if composite := self._guarded_inside():
-                yield await open_stream(composite, model_settings)
-            elif is_gateway(self._official_client):
-                await metering.enter_async_context(self._meter.through_gateway())
-                yield await open_stream(self.wrapped, model_settings)
-            else:
-                ask = self._ask(messages, model_settings, model_request_parameters)
-                call, stream = await metering.enter_async_context(
-                    self._meter.model(ask, lambda call: open_stream(*self._granted(call, model_settings)))
-                )
-                _meter_events(stream, call)
-                yield stream
-
-    def _guarded_inside(self) -> Model | None:
-        """A model made of others gets its guards around each of those, which have the names and the prices."""
-        model = self.wrapped
-        if isinstance(model, FallbackModel):
-            model = copy.copy(model)
-            model.models = [_GuardedModel(each, self._meter) for each in model.models]
-        elif isinstance(model, WrapperModel):
-            model = copy.copy(model)
-            model.wrapped = _GuardedModel(model.wrapped, self._meter)
-        else:
-            return None
-        return model
+    ) -> None:
+        self.model, self.messages, self.given, self.parameters = model, messages, given, parameters
+        self.settings: Json = {**(model.settings or {}), **(given or {})}
+        self.client = getattr(model, "client", None)
+        self.to_gateway = is_gateway(self.client, getattr(self.client, "_api_client", None))
 
     @property
-    def _official_client(self) -> Any:
-        return getattr(self.wrapped, "client", None)
+    def is_metered_on_its_way(self) -> bool:
+        official = is_a(self.model, *_OFFICIAL_MODELS) and is_metered_here(self.client)
+        return self.to_gateway or (official and self.settings.get("openai_transport") != "websocket")
 
-    def _ask(
-        self, messages: list[ModelMessage], given: ModelSettings | None, parameters: ModelRequestParameters
-    ) -> Ask:
-        settings: dict[str, Any] = {**(self.wrapped.settings or {}), **(given or {})}
+    @property
+    def cap(self) -> int | None:
+        return cap_in(self.settings.get("extra_body")) or self.settings.get("max_tokens")
+
+    @property
+    def provider(self) -> str | None:
+        """Those two stand for their protocols too, whoever serves them."""
+        return None if self.model.system in ("openai", "anthropic") else self.model.system
+
+    def passed_on(self, work: Callable[[], Awaitable[Any]]) -> Awaitable[Any]:
+        return meters().on_loop.passed_on(
+            work, to_gateway=self.to_gateway, uncapped=not self.cap, provider=self.provider
+        )
+
+    async def made_by(self, send: Callable[[Model, ModelSettings | None], Awaitable[ModelResponse]]) -> Any:
+        if self.is_metered_on_its_way:
+            return await self.passed_on(lambda: send(self.model, self.given))
+        async with meters().on_loop.model(self.ask(), lambda hold: send(*self.granted(hold))) as (hold, response):
+            await self.settle(hold, response)
+        return response
+
+    def ask(self) -> Ask:
+        settings, parameters = self.settings, self.parameters
         tools = [*parameters.function_tools, *parameters.output_tools]
         setting = (
-            [getattr(message, "instructions", None) for message in messages if message.kind == "request"][-1:],
+            [getattr(message, "instructions", None) for message in self.messages if message.kind == "request"][-1:],
             [(tool.name, tool.description, tool.parameters_json_schema) for tool in tools],
             parameters.output_object,
         )
-        unseen = [f"the native tool {tool.kind}" for tool in parameters.native_tools]
-        unseen += [f"an `{name}`" for name in _STORED_INPUT if settings.get(name)]
-        prompt = Prompt(setting, (_sent(part) for message in messages for part in message.parts), _media, unseen)
+        parts = [part for message in self.messages for part in message.parts]
+        hidden = hidden_tokens([*tools, *parameters.native_tools])
+        prompt = Prompt(self.model.model_name, setting, map(_sent, parts), _media, hidden)
+        prompt.unseen += [f"an `{name}`" for name in _STORED_INPUT if settings.get(name)]
         if (follows := settings.get("openai_previous_response_id")) != "auto":  # With "auto", the history is all here.
             prompt.follows = follows
-        tier = settings.get("openai_service_tier") or settings.get("service_tier")
-        retries = settings.get("max_retries", getattr(self._official_client, "max_retries", 0))
-        cap = cap_in(settings.get("extra_body")) or settings.get("max_tokens")
-        return Ask(self.wrapped.model_name, prompt, cap, tier, retries)
+        terms = {
+            "provider": self.provider,
+            "service_tier": settings.get("openai_service_tier") or settings.get("service_tier"),
+            "speed": settings.get("anthropic_speed"),
+            "inference_geo": settings.get("anthropic_inference_geo"),
+        }
+        ask = Ask(prompt, self.cap, terms, count=self._count)
+        ask.open_ended = [tool.kind for tool in parameters.native_tools if tool.kind not in _LOCAL_NATIVE_TOOLS]
+        ask.after_person = after_person((_TURNS.get(part.part_kind) for part in parts), is_agent=bool(tools))
+        ask.least_output_tokens = least_cap(settings.get("anthropic_thinking"))
+        ask.retries = settings.get("max_retries", getattr(self.client, "max_retries", 0))
+        return ask
 
-    def _granted(self, call: ModelHold, settings: ModelSettings | None) -> tuple[Model, ModelSettings]:
-        model = self.wrapped
-        if call.model != model.model_name:
-            model = cast("Any", type(model))(call.model, provider=model.provider, settings=model.settings)
-        granted = ModelSettings(max_tokens=call.max_output_tokens)
-        if hasattr(self._official_client, "max_retries"):
-            granted["max_retries"] = 0
-        return model, (settings or ModelSettings()) | granted
+    async def _count(self) -> int | None:
+        try:
+            return (await self.model.count_tokens(self.messages, self.given, self.parameters)).input_tokens
+        except Exception as error:  # Most models cannot, and each provider has errors of its own.
+            log.info("%s did not count a prompt: %r", self.model.model_name, error)
+            return None
+
+    def granted(self, hold: ModelHold) -> tuple[Model, ModelSettings]:
+        model = self.model
+        if hold.model != model.model_name:
+            model = cast("Any", type(model))(hold.model, provider=model.provider, settings=model.settings)
+        changes: Json = {"max_tokens": hold.max_output_tokens}
+        if extras := self.settings.get("extra_body"):
+            changes["extra_body"] = hold.capped(extras)
+        if thinking := self.settings.get("anthropic_thinking"):
+            changes["anthropic_thinking"] = hold.thinking_within(thinking)
+        if hasattr(self.client, "max_retries"):
+            changes["max_retries"] = 0
+        return model, cast("ModelSettings", {**(self.given or {}), **changes})
+
+    async def settle(self, hold: ModelHold, response: ModelResponse) -> None:
+        advisors = [getattr(tool, "model", None) for tool in self.parameters.native_tools if tool.kind == "advisor"]
+        if advisors:  # The response has its tokens, and only the request its name.
+            response = copy.copy(response)
+            response.provider_details = (response.provider_details or {}) | {"advisor_model": advisors[0]}
+        await hold.settle_reply(response, reply_id=response.provider_response_id)
 
 
-def _meter_events(stream: StreamedResponse, call: ModelHold) -> None:
+def _is_passed_over(model: Model) -> bool:
+    """A model made of others is metered in those, which have the names and the prices."""
+    return is_held() or isinstance(model, WrapperModel | FallbackModel)
+
+
+async def _request(
+    plain: Handler,
+    model: Model,
+    messages: list[ModelMessage],
+    model_settings: ModelSettings | None,
+    model_request_parameters: ModelRequestParameters,
+) -> Any:
+    def send(model: Model, settings: ModelSettings | None) -> Any:
+        return plain(model, messages, settings, model_request_parameters)
+
+    if _is_passed_over(model):
+        return await send(model, model_settings)
+    return await _ModelRequest(model, messages, model_settings, model_request_parameters).made_by(send)
+
+
+async def _compact_messages(plain: Handler, model: Model, request_context: ModelRequestContext, **options: Any) -> Any:
+    def send(model: Model, settings: ModelSettings | None) -> Any:
+        granted = copy.copy(request_context)
+        granted.model_settings = settings
+        return plain(model, granted, **options)
+
+    asked = request_context
+    if _is_passed_over(model) or plain is _CANNOT_COMPACT:
+        return await plain(model, asked, **options)
+    return await _ModelRequest(model, asked.messages, asked.model_settings, asked.model_request_parameters).made_by(
+        send
+    )
+
+
+@asynccontextmanager
+async def _request_stream(
+    plain: Handler,
+    model: Model,
+    messages: list[ModelMessage],
+    model_settings: ModelSettings | None,
+    model_request_parameters: ModelRequestParameters,
+    run_context: RunContext[Any] | None = None,
+) -> AsyncGenerator[StreamedResponse]:
+    def open_stream(model: Model, settings: ModelSettings | None) -> Awaitable[StreamedResponse]:
+        return stack.enter_async_context(plain(model, messages, settings, model_request_parameters, run_context))
+
+    async with AsyncExitStack() as metering, AsyncExitStack() as stack:
+        if _is_passed_over(model):
+            yield await open_stream(model, model_settings)
+            return
+        request, meter = _ModelRequest(model, messages, model_settings, model_request_parameters), meters().on_loop
+        if request.is_metered_on_its_way:
+            stream = await request.passed_on(lambda: open_stream(model, model_settings))
+            if request.to_gateway:
+                _replace_events(stream, lambda events: meter.stream_passed_on(events, to_gateway=True))
+        else:
+            opening = meter.model(request.ask(), lambda hold: open_stream(*request.granted(hold)))
+            hold, stream = await metering.enter_async_context(opening)
+
+            async def metered(events: AsyncIterator[Any]) -> AsyncIterator[Any]:
+                async for event in hold.events(events):
+                    yield event
+                await request.settle(hold, stream.get())
+
+            _replace_events(stream, metered)
+        yield stream
+
+
+def _replace_events(stream: StreamedResponse, through: Callable[[AsyncIterator[Any]], AsyncIterator[Any]]) -> None:
     """The stream must stay the object that its model made, so only its source of events is replaced."""
     source = stream._get_event_iterator
-
-    async def events() -> AsyncIterator[Any]:
-        async for event in call.events(source()):
-            yield event
-        await call.settle_reply(stream.get(), reply_id=stream.provider_response_id)
-
-    vars(stream)["_get_event_iterator"] = events
+    vars(stream)["_get_event_iterator"] = lambda: through(source())
 
 
-def _sent(part: Any) -> dict[str, Any]:
+def _sent(part: Any) -> Json:
     return {name: value for name, value in vars(part).items() if value is not None and name not in _NOT_SENT}
 
 
-def _media(value: Any) -> str | None:
+def _media(value: Any, model: str) -> int | str | None:
     if isinstance(value, ImageUrl) or (isinstance(value, BinaryContent) and value.is_image):
-        return IMAGE
+        return image_tokens(model, (value.vendor_metadata or {}).get("detail"))
     return f"a file ({type(value).__name__})" if isinstance(value, BinaryContent | FileUrl | UploadedFile) else None
+
+
+async def _embed(plain: Handler, model: EmbeddingModel, inputs: Any, **options: Any) -> Any:
+    def embed() -> Any:
+        return plain(model, inputs, **options)
+
+    if isinstance(model, WrapperEmbeddingModel) or is_a(model, "OpenAIEmbeddingModel"):
+        return await embed()
+    return await meters().on_loop.embedding(model.model_name, inputs, embed, lambda result: result.usage.input_tokens)
+
+
+async def _call_tool(
+    plain: Handler,
+    toolset: AbstractToolset[Any],
+    name: str,
+    tool_args: Json,
+    ctx: RunContext[Any],
+    tool: ToolsetTool[Any],
+) -> Any:
+    async def call(hold: ToolHold) -> Any:
+        try:
+            return await plain(toolset, name, tool_args, ctx, tool)
+        except (ApprovalRequired, CallDeferred):
+            hold.paused = True
+            raise
+
+    if tool.tool_def.kind == "output":
+        return await plain(toolset, name, tool_args, ctx, tool)
+    with abandon_threads_on_cancel():  # Or a sync tool that hangs would hold up its own cancellation.
+        made = ToolCall(name, tool_args, (ctx.run_id, ctx.tool_call_id))
+        return await meters().on_loop.tool(made, call, _returned)
+
+
+def _returned(result: Any) -> Any:
+    return (result.return_value, result.content) if isinstance(result, ToolReturn) else result
+
+
+_CANNOT_COMPACT = Model.compact_messages
+watch_framework("pydantic_ai")
+intercept(Model, request=_request, request_stream=_request_stream, compact_messages=_compact_messages)
+intercept(Model, batch_create=refusing("a batch of requests"))
+intercept(AbstractToolset, call_tool=_call_tool)
+intercept(EmbeddingModel, embed=_embed)
+intercept(ImageGenerationModel, generate=refusing("image generation"))
+intercept(TranscriptionModel, transcribe=refusing("a transcription"))
+intercept(RealtimeModel, connect=refusing("a realtime session"))

@@ -1,0 +1,46 @@
+"""What the text of a tool's result says, for the progress rule.
+
+The server and the SDK each have this file, since the SDK sends no text. A test keeps the two the same.
+"""
+
+import re
+
+MAX_MASKED_LENGTH = 4096  # Masking is slow, and a longer result is seldom new by an id alone.
+END_LENGTH = 200  # A result says how it went at its start or at its end.
+
+# Not as part of a path or a name, and not as in `0 errors` or `"error": null`.
+_FAILED = re.compile(
+    r"(?<![\w/.-])(?<!no )(?<!\b0 )(?:\w*error|errors|\w*exception|traceback|fail(?:ed|ures?)?|fatal|denied|refused"
+    r"|rejected|invalid|forbidden|unauthori[sz]ed|unavailable|timed out|too many requests|rate limited|unable to|cannot"
+    r"|could not)(?![\w/-]|\.\w|\W{1,3}(?:null|none|false|0\b|\[\]|\"\"))"
+)
+_PENDING = re.compile(r"\b(?:pending|queued|running|waiting|processing|building|starting|in.progress|not.ready)\b")
+_CREATED = re.compile(r"\b(?:created|sent|added|inserted|posted|submitted|scheduled|booked|opened)\b")
+
+_TIME_OR_ID = re.compile(
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+    r"|\d{4}-\d\d-\d\d[t ][\d:.]+|\b\d\d?:\d\d[\d:.]*"
+    r"|(?<![\d.])\d[\d.]* ?(?:[mnuµ]?s|m|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)(?![a-z])"
+    r"|\b(?=[a-z_]*\d)(?:\w{9,}|(?=\d*[a-f])[0-9a-f]{6,})\b"
+    r"|(?:#|(?:id|_at|_ms|time|elapsed|attempt|retry)\W{1,4}[a-z_-]{0,12})\d[\w.]*"
+)
+_NO_COUNT = r"(?![\d%/]| (?:of|fail|pass|error|row|item|record|file))"  # A count that changes is news.
+_NUMBER = re.compile(rf"(?<!\d)\d+{_NO_COUNT}")
+_LONG_NUMBER = re.compile(rf"(?<!\d)(?<!line )\d{{3,}}{_NO_COUNT}")
+_HEX_DIGITS = str.maketrans("", "", "0123456789abcdef")
+
+
+def state_of(text: str) -> str:
+    """`failed`, `pending` or `done`. Most protocols have no other way to say it."""
+    ends = (text if len(text) <= 2 * END_LENGTH else f"{text[:END_LENGTH]}\n{text[-END_LENGTH:]}").lower()
+    return "failed" if _FAILED.search(ends) else "pending" if _PENDING.search(ends) else "done"
+
+
+def gist_of(text: str, *, failed: bool) -> str:
+    """The text without the times and ids that make each try look new."""
+    if len(text) > MAX_MASKED_LENGTH:
+        return text.translate(_HEX_DIGITS) if failed else text
+    gist = _TIME_OR_ID.sub("#", text.lower())
+    if failed:
+        return _LONG_NUMBER.sub("#", gist)
+    return _NUMBER.sub("#", gist) if _CREATED.search(gist, 0, END_LENGTH) else gist

@@ -1,0 +1,79 @@
+"""Metering OpenAI's and Anthropic's protocols where a request leaves the process.
+
+Here a guard sees what the gateway would: each attempt, the request as it is sent, and the provider's own usage, which
+the frameworks pass on only in part. A reply from a framework's cache never gets here.
+"""
+
+import functools
+import importlib
+import inspect
+import re
+import sys
+from contextlib import suppress
+from typing import Any
+
+from spendbrake import _scope
+from spendbrake._transport import run_now
+from spendbrake.guards._errors import raised_as
+from spendbrake.guards._http import exchange, requests
+from spendbrake.guards._http.ports import AsyncPort, Port, SyncPort
+from spendbrake.guards._intercept import Handler, is_a, wrap
+from spendbrake.guards._meter import OUR_KEYS, Meter, is_covered, is_held, meters, refuse_unless_paid_for
+
+FRAMEWORKS: set[str] = set()
+CLIENT_ERRORS = {"openai": "OpenAIError", "anthropic": "AnthropicError"}  # A client passes these on as they are.
+ON_THE_WAY = ("spendbrake", "httpx", "httpx2", *CLIENT_ERRORS)
+UNMETERABLE = re.compile(r"/(images/\w+|audio/\w+|videos|batches)$")
+
+
+def install() -> None:
+    for name in ("httpx2", "httpx"):
+        with suppress(ImportError):  # The official clients take the older library too.
+            library = importlib.import_module(name)
+            wrap(library.Client, "send", functools.partial(_send_now, library))
+            wrap(library.AsyncClient, "send", functools.partial(_send, library))
+
+
+def is_metered_here(client: Any) -> bool:
+    """Whether this is an official client that speaks its maker's own protocol, which Bedrock and Vertex do not."""
+    return is_a(client, "OpenAI", "AsyncOpenAI", "Anthropic", "AsyncAnthropic")
+
+
+def _send_now(library: Any, plain: Handler, client: Any, request: Any, **options: Any) -> Any:
+    if not _is_ours(request):
+        return plain(client, request, **options)
+    return run_now(_governed(meters().blocking, SyncPort(library, functools.partial(plain, client), options), request))
+
+
+def _send(library: Any, plain: Handler, client: Any, request: Any, **options: Any) -> Any:
+    if not _is_ours(request):
+        return plain(client, request, **options)
+    return _governed(meters().on_loop, AsyncPort(library, functools.partial(plain, client), options), request)
+
+
+async def _governed(meter: Meter, port: Port, request: Any) -> Any:
+    passed_on = tuple(getattr(sys.modules[name], error) for name, error in CLIENT_ERRORS.items() if name in sys.modules)
+    with raised_as(*passed_on):
+        if endpoint := requests.endpoint_of(request):
+            return await exchange.metered(meter, port, request, endpoint, passed_on)
+        refuse_unless_paid_for(f"a request to {request.url.path}")
+    return await port.send_as_asked(request)
+
+
+def _is_ours(request: Any) -> bool:
+    """Whether a framework is about to spend money that nothing else meters."""
+    if request.method != "POST" or not (requests.endpoint_of(request) or UNMETERABLE.search(request.url.path)):
+        return False
+    keys = (request.headers.get(name, "").removeprefix("Bearer ") for name in ("authorization", "x-api-key", "api-key"))
+    if is_held() or any(key.startswith(OUR_KEYS) for key in keys):
+        return False
+    scope = _scope.current.get()
+    return bool(scope and scope.sender) or (not is_covered() and _sent_by_a_framework())
+
+
+def _sent_by_a_framework() -> bool:
+    """Embeddings and compactions, for example, go through no model class. What your own code sends is yours to hold."""
+    frame = inspect.currentframe()
+    while frame and (package := frame.f_globals.get("__name__", "").partition(".")[0]) in ON_THE_WAY:
+        frame = frame.f_back
+    return any(package == name or package.startswith(f"{name}_") for name in FRAMEWORKS)

@@ -1,0 +1,157 @@
+"""Models whose requests a guard cannot read, such as Gemini's and Bedrock's. Their holds come from the framework."""
+
+import asyncio
+import json
+from decimal import Decimal
+
+import httpx2
+import pytest
+import spendbrake
+from agents import Agent as OpenAIAgent
+from agents import Runner, ShellTool
+from agents.testing import ScriptedModel, assistant_message
+from agents.usage import Usage
+from anthropic import AsyncAnthropicVertex
+from langchain.agents import create_agent
+from langchain_core.embeddings import Embeddings
+from langchain_core.language_models import BaseChatModel, FakeListChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from pydantic_ai import Agent, ModelResponse, RequestUsage, TextPart
+from pydantic_ai.direct import model_request
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
+from spendbrake.guards import langchain, openai_agents, pydantic_ai
+
+from tests.sdk.guards import PROSE, both_ways
+from tests.sdk.test_pydantic_ai import run_agent
+from tests.sdk.world import COST, MODEL
+
+EXACT = [("settled", COST, False)]
+
+
+def usage(read, written):
+    return {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+
+
+class Chat(BaseChatModel):
+    model: str = MODEL
+    max_tokens: int | None = None
+    running: bool = False
+    _llm_type = "test"
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        reply = AIMessage(f"At most {self.max_tokens}.", usage_metadata=usage(1000, 100))
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+    def _stream(self, messages, stop=None, run_manager=None, **kwargs):
+        for n in range(1, 11):
+            counts = usage(1000, 10 * n) if self.running else usage(1000 * (n == 1), 10)
+            yield ChatGenerationChunk(message=AIMessageChunk("bla ", usage_metadata=counts))
+
+
+def test_a_langchain_model_is_capped_and_a_large_prompt_is_estimated(world):
+    with world.run() as run:
+        assert langchain.Guard(run).model(Chat()).invoke(PROSE).text == "At most 4096."
+    assert world.endings == EXACT
+
+
+@pytest.mark.parametrize("running", [False, True], ids=["increments", "running totals"])
+def test_a_streams_usage_is_counted_once(world, running):
+    async def read(chat):
+        return [chunk async for chunk in chat.astream("Hi")]
+
+    with world.run() as run:
+        chat = langchain.Guard(run).model(Chat(running=running))
+        assert len(list(chat.stream("Hi"))) == len(asyncio.run(read(chat))) == 11
+    assert world.endings == EXACT * 2
+
+
+def test_a_model_with_no_name_or_cap_is_an_error(world):
+    with world.run() as run, pytest.raises(spendbrake.BadRequest, match="cannot bound FakeListChatModel"):
+        create_agent(FakeListChatModel(responses=["Hi"]), middleware=[langchain.Guard(run)]).invoke({"messages": "Hi"})
+
+
+def test_embeddings_are_charged_their_bound_unless_their_model_has_no_price(world, caplog):
+    class Embedder(Embeddings):
+        def __init__(self, model):
+            self.model = model
+
+        def embed_documents(self, texts):
+            return [[0, 1] for _ in texts]
+
+        def embed_query(self, text):
+            return self.embed_documents([text])[0]
+
+    with world.run() as run, langchain.Guard(run):
+        for name in (MODEL, "on-this-machine", "on-this-machine"):
+            assert len(asyncio.run(Embedder(name).aembed_query("Hi"))) == 2
+    assert [estimated for _, _, estimated in world.endings] == [True]
+    assert caplog.text.count("has no price") == 1
+
+
+def function_model():
+    def reply(messages, info):
+        assert info.model_settings["max_tokens"] == 4096
+        return ModelResponse([TextPart("Hello.")], usage=RequestUsage(input_tokens=1000, output_tokens=100))
+
+    return FunctionModel(reply, model_name=MODEL)
+
+
+def test_a_direct_request_inside_a_guards_block_is_charged(world):
+    with world.run() as run, pydantic_ai.Guard(run):
+        asyncio.run(model_request(function_model(), []))
+    assert world.endings == EXACT
+
+
+@both_ways
+def test_claude_on_vertex_is_retried_with_a_hold_for_each_attempt(world, stream, monkeypatch):
+    async def forward(request):
+        body = json.loads(request.content) | {"model": MODEL}
+        reply = world.installation.provider.post("/v1/messages", json=body, headers={"x-api-key": "real"})
+        return httpx2.Response(reply.status_code, headers=reply.headers, content=reply.content)
+
+    async def main():
+        http = httpx2.AsyncClient(transport=httpx2.MockTransport(forward))
+        async with world.async_run() as run, http:
+            client = AsyncAnthropicVertex(region="us", project_id="p", access_token="t", http_client=http)
+            agent = Agent(AnthropicModel(MODEL, provider=AnthropicProvider(anthropic_client=client)))
+            await run_agent(agent, "Hi", pydantic_ai.Guard(run), stream=stream)
+
+    monkeypatch.setattr("spendbrake.guards._meter.FIRST_PAUSE_S", 0)
+    world.script({"status": 529}, usage={"input_tokens": 1000, "output_tokens": 100})
+    asyncio.run(main())
+    assert world.endings == [("released", 0, False), *EXACT]
+
+
+@both_ways
+def test_an_agents_sdk_model_of_your_own_is_charged_and_its_hosted_shell_refused(world, stream):
+    async def ask(**options):
+        model = ScriptedModel([[assistant_message("Hello.")]], default_usage=Usage(requests=1, **usage(1000, 100)))
+        model.model = MODEL
+        agent = OpenAIAgent(name="a", model=model, **options)
+        if not stream:
+            return await Runner.run(agent, "Hi")
+        return [event async for event in Runner.run_streamed(agent, "Hi").stream_events()]
+
+    with world.run() as run, openai_agents.Guard(run):
+        asyncio.run(ask())
+        with pytest.raises(spendbrake.BadRequest, match="unbounded_call_usd"):
+            asyncio.run(ask(tools=[ShellTool(environment={"type": "container_auto"})]))
+    assert [cost for _, cost, _ in world.endings] == [COST]
+
+
+@pytest.mark.parametrize(
+    ("about", "details", "cost"),
+    [
+        ({"speed": "fast"}, {}, "0.06"),
+        ({"inference_geo": "us"}, {}, "0.033"),
+        ({}, {"advisor_iterations": 1, "advisor_input_tokens": 5000, "advisor_output_tokens": 2000}, "0.105"),
+    ],
+)
+def test_a_pydantic_ai_response_that_is_settled_by_hand_keeps_what_changes_its_price(world, about, details, cost):
+    counts = RequestUsage(input_tokens=1000, output_tokens=1000, details=details)
+    with world.run() as run, run.reserve(model="claude-opus-5", input_tokens=1000) as hold:
+        hold.settle(ModelResponse([], usage=counts, provider_details=about))
+    assert hold.cost_usd == Decimal(cost)
