@@ -2,8 +2,10 @@
 
 import os
 import statistics
+from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property
 
+import django
 import psutil
 
 from tests.benchmarks import big
@@ -11,10 +13,10 @@ from tests.support.server import Server
 
 
 class Bench:
-    def __init__(self, postgres, kept, seconds, rounds):
+    def __init__(self, postgres, kept, seconds, rounds, recordings=None):
         self._kept = kept
         self.postgres, self.seconds, self.rounds = postgres, seconds, rounds
-        self.missed = []
+        self.missed, self._recordings = [], recordings
 
     def server(self, **options):
         """A context manager. By default as `spendbrake serve` runs: every role, and a web worker for each core."""
@@ -25,6 +27,13 @@ class Bench:
     def big_url(self):
         """The database of ten million holds, seeded once for all the benchmarks that need it."""
         return self._kept.enter_context(big.database(self.postgres))
+
+    def recording(self, name):
+        """The path of one, or None after saying that the benchmark is skipped."""
+        if self._recordings and (path := self._recordings / name).exists():
+            return path
+        print(f"  Skipped: it needs {name}. Give its folder with --recordings DIR.")
+        return None
 
     def medians(self, **measures):
         """Takes turns between the measures, so that a slow spell of the machine falls on all of them."""
@@ -41,6 +50,17 @@ class Bench:
                 self.missed.append(label)
         figure = f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 100 else f"{value:.2f}"
         print(f"  {label:<62}{figure:>10} {unit}{target}".rstrip(), flush=True)
+
+
+def with_django(job, *arguments):
+    """The job's result, from a process of its own in which the server's code can be imported."""
+    with ProcessPoolExecutor(1, initializer=_set_up_django) as pool:
+        return pool.submit(job, *arguments).result()
+
+
+def _set_up_django():
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.settings"
+    django.setup()
 
 
 def worker_megabytes(server):

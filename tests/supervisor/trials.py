@@ -16,7 +16,7 @@ def trial(seed, learned_from=1000):
     rng, feature = random.Random(seed), Feature()
     past = [simulated.honest(rng) for _ in range(learned_from)]
     learned = learning.learn(past, feature)
-    rules = rate_rules(of_feature(Feature(**learned._asdict())))
+    rules = rate_rules(of_feature(Feature(**learned._asdict(), learned_runs=learned_from)))
 
     def stopped_at(calls):
         return min(
