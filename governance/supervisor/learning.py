@@ -38,7 +38,9 @@ def learn(runs: Sequence[Calls], feature: Feature) -> Learned:
     if sum(_seconds(calls) >= feature.slow_burn_sustain_s for calls in runs) >= TAIL_RUNS:
         slow = _bound(runs, lambda rate: token_rate.Rule("slow_burn", rate, feature.slow_burn_sustain_s), normal)
     burning = normal * (feature.slow_burn_multiple or 1)
-    return Learned(normal, fast, slow, _bound(runs, lambda seconds: token_rate.Rule("slow_burn", burning, seconds), 5))
+    # A rate has a natural top, but a length has none: among ten times as many runs, one may well be ten times as long.
+    longest_s = _bound(runs, lambda seconds: token_rate.Rule("slow_burn", burning, seconds), 5, least_growth=1)
+    return Learned(normal, fast, slow, longest_s)
 
 
 def _seconds(calls: Calls) -> float:
@@ -46,7 +48,9 @@ def _seconds(calls: Calls) -> float:
     return max(calls[-1][1] - min(call[0] for call in calls) - waited, 1)
 
 
-def _bound(runs: Sequence[Calls], rule_at: Callable[[float], token_rate.Rule], least: float) -> float:
+def _bound(
+    runs: Sequence[Calls], rule_at: Callable[[float], token_rate.Rule], least: float, least_growth: float = 0
+) -> float:
     """A setting of the real rule that stops none of these runs, nor, going by their tail, many more like them."""
     top = [least] * (min(TAIL_RUNS, len(runs) // 4) + 2)
     for calls in runs:
@@ -59,7 +63,8 @@ def _bound(runs: Sequence[Calls], rule_at: Callable[[float], token_rate.Rule], l
     unseen = max(RARITY / len(runs), 1)
     # A few runs judge a tail poorly, so the estimate may lead the most extreme of them only so far.
     expected: float = min(base * (unseen * len(tail)) ** heaviness, tail[-1] * unseen ** (1 / 3))
-    return max(expected, tail[-1])
+    at_least: float = tail[-1] * unseen**least_growth
+    return max(expected, at_least)
 
 
 def learn_due() -> None:
