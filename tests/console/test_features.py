@@ -15,12 +15,12 @@ def noon(clock):
 @pytest.fixture
 def history(api):
     """Twenty finished runs of `agent`, which cost from 1 to 20 cents."""
-    api.ok("POST", "/prices", {"model": "m", "input_per_mtok": "10", "output_per_mtok": "0.000001"})
+    api.ok("POST", "/prices", {"model": "m", "input_per_mtok": "10", "output_per_mtok": "0"})
     api.tenant()
     api.feature(max_usd="50")
     for cents in range(1, 21):
         agent = api.start()
-        hold = agent.reserve(model="m", input_tokens=1000 * cents, max_output_tokens=1)
+        hold = agent.reserve(model="m", input_tokens=1000 * cents)
         agent.settle(hold, usage={"input_tokens": 1000 * cents, "output_tokens": 0})
         agent.ok("POST", f"{agent.path}/finish")
 

@@ -94,11 +94,11 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
 
 
 def is_embedding(working: WorkingSet, order: Order) -> bool:
-    """A model call that writes nothing: it asks for no output, or its model is priced by its input alone."""
+    """A model call that writes nothing: it asks for no output, or is to an embedding model, which has no price for any."""
     if order.model is None or not order.swappable:
         return order.model is not None
     rates = working.rates(order.model, order.provider, working.now)
-    return rates is not None and not (card := rates.tiers[STANDARD][0]).output and card.input > 0
+    return rates is not None and "embed" in rates.model and not rates.tiers[STANDARD][0].output
 
 
 def switch_names(model: str | None, rates: Rates | None) -> Iterator[str]:
