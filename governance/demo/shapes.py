@@ -86,7 +86,7 @@ class Shape:
         call.follow(standing)
         if why := rules.verdict(rules.every_refusal(call, (), self.run, self.limits, (), self.now)):
             self._event("refusal", ({"tool": order.tool} if order.tool else {"model": order.model}) | why.record())
-            self.run.refused_call = {"order": msgspec.to_builtins(order), "standing": standing.record()}
+            self.run.refused_call = {"order": msgspec.to_builtins(order)}
             return self._stop(why)
         self.run.progress = standing.progress
         start_ms, self._ms = self._ms, self._ms + round(step.seconds * 1000)
@@ -141,11 +141,12 @@ class Shape:
         }
 
     def _too_fast(self) -> Refusal | None:
+        applies = limits.rate_applies(self.limits, self.run.spent_usd)
         for rule in limits.rate_rules(self.limits):
             streak = self._streaks[rule.key] = token_rate.advance(self._streaks.get(rule.key), rule, *self.calls[-1])
-            if streak.trips_at is not None and streak.trips_at <= streak.until:
+            if applies and streak.trips_at is not None and streak.trips_at <= streak.until:
                 why = refusals.too_fast(rule, streak, limits.normal_rate(self.limits))
-                if self.limits.rate_mode == "enforce":
+                if limits.enforces_rate(self.limits):
                     return why
                 if not self.run.observed:
                     self.run.observed = rule.reason

@@ -36,13 +36,15 @@ def watch(web, link, soon):
         return set(re.findall(r'name="run" value="([^"]+)"', web.get(f"/recovery?{query}").text))
 
     runaways, overspent = "tenant=kestrel&stop_reason=token_rate", "tenant=tidewater&stop_reason=run_budget"
+    stuck = "tenant=quillon&stop_reason=no_progress"
     assert 'id="near-larkspur"' not in web.get(link).text
-    before = waiting(runaways) | waiting(overspent)
+    before = waiting(runaways) | waiting(overspent) | waiting(stuck)
 
     run_id = soon(lambda: waiting(overspent) - before).pop()
     form = web.get(f"/recovery/decide?run={run_id}").text
     fields = dict(re.findall(r'<input[^>]* name="([^"]+)" value="([^"]*)"', form))
     assert "1 run resumed" in web.post(f"/recovery/decide?run={run_id}", data=fields | {"action": "resume"}).text
     soon(lambda: waiting(runaways) - before)
+    soon(lambda: waiting(stuck) - before)
     soon(lambda: 'id="near-larkspur"' in web.get("/").text)
     soon(lambda: "<strong>Finished</strong>" in web.get(f"/runs/{run_id}").text)
