@@ -18,7 +18,7 @@ MAX_STEPS = 50_000  # Over all the runs of a sample, so that long runs make it s
 _NEEDED = (
     *("id", "tenant_id", "feature_id", "state", "date", "global_date", "created_at", "expires_at", "timeout_s"),
     *("amount_usd", "run_id", "generation", "ended_at", "cost_usd", "estimated", "tool", "repeats"),
-    *("step_before", "embedding", "model", "provider", "tier", "lowered", "gateway"),
+    *("step_before", "embedding", "model", "provider", "tier", "default_cap", "min_cap", "gateway"),
     *("held_input_tokens", "held_output_tokens", "input_tokens", "output_tokens", "unreported"),
 )
 

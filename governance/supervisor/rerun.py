@@ -98,10 +98,10 @@ class Rerun:
         if not (hold.model and hold.is_step):
             yield call, None
             return
-        cap = held[1]
-        yield call, None
-        if hold.gateway or hold.lowered:
-            cap = min(cap, self.limits.min_output_tokens)
+        cap = self.limits.default_output_tokens if hold.default_cap else held[1]
+        yield (call if cap == held[1] else sized(cap, hold.model)), None
+        if hold.gateway or hold.min_cap:
+            cap = min(cap, hold.min_cap or self.limits.min_output_tokens)
             yield sized(cap, hold.model), None
         if self.limits.on_limit == "downgrade" and (cheaper := self.limits.fallback_model):
             yield sized(cap, cheaper), cheaper

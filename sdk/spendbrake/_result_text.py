@@ -5,7 +5,7 @@ The server and the SDK each have this file, since the SDK sends no text. A test 
 
 import re
 
-MAX_MASKED_LENGTH = 4096  # Masking is slow, and a longer result is seldom new by an id alone.
+MAX_MASKED_LENGTH = 2048  # Masking is slow, and a longer result is seldom new by an id alone.
 END_LENGTH = 200  # A result says how it went at its start or at its end.
 
 # Not as part of a path or a name, and not as in `0 errors` or `"error": null`.
@@ -22,7 +22,7 @@ _TIME_OR_ID = re.compile(
     r"|\d{4}-\d\d-\d\d[t ][\d:.]+|\b\d\d?:\d\d[\d:.]*"
     r"|(?<![\d.])\d[\d.]* ?(?:[mnuµ]?s|m|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)(?![a-z])"
     r"|\b(?=[a-z_]*\d)(?:\w{9,}|(?=\d*[a-f])[0-9a-f]{6,})\b"
-    r"|(?:#|(?:id|_at|_ms|time|elapsed|attempt|retry)\W{1,4}[a-z_-]{0,12})\d[\w.]*"
+    r"|(?:#|(?:id|_at|_ms|time|elapsed|attempt|retry)\W{1,4}[a-z_-]{0,12})\d[\w.-]*"
 )
 _NO_COUNT = r"(?![\d%/]| (?:of|fail|pass|error|row|item|record|file))"  # A count that changes is news.
 _NUMBER = re.compile(rf"(?<!\d)\d+{_NO_COUNT}")

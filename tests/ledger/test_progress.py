@@ -2,12 +2,13 @@
 
 import hashlib
 import uuid
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from governance.ledger.models import Run
-from governance.ledger.runs import progress, tool_calls
+from governance.ledger.runs import progress, result_text, tool_calls
 from governance.ledger.runs.progress import Progress
 from tests.support.ledger import model_call, usage
 
@@ -186,3 +187,8 @@ def test_a_runs_memory_is_bounded_and_goes_when_it_ends(admin):
     play(agent := admin.agent(), [("look", {}, "A page")])
     agent.ok("POST", f"{agent.path}/finish")
     assert Run.objects.get().progress is None
+
+
+def test_the_sdk_reads_a_result_as_the_server_does():
+    theirs = Path(__file__).parents[2] / "sdk/spendbrake/_result_text.py"
+    assert theirs.read_text() == Path(result_text.__file__).read_text()

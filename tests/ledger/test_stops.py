@@ -12,15 +12,18 @@ RUN = "01900000-0000-7000-8000-000000000001"
 AS_RELEASED = f"""
 UPDATE tenants_ceiling SET timezone = 'Asia/Tokyo';
 UPDATE ledger_feature SET version = 2 WHERE slug = 'coding-agent';
-INSERT INTO ledger_feature SELECT (jsonb_populate_record(f, '{{"slug": "own"}}')).* FROM ledger_feature f WHERE version = 1;
+INSERT INTO ledger_feature
+SELECT (jsonb_populate_record(f, '{{"slug": "own"}}')).* FROM ledger_feature f WHERE version = 1;
 INSERT INTO ledger_run (id, tenant_id, feature_id, state, generation, steps, tokens, held_tokens, spent_usd, held_usd,
-    started_at, claimed_at, active_at) VALUES ('{RUN}', 'acme', 'own', 'running', 3, 0, 0, 0, 0, 0, now(), now(), now());
+    started_at, claimed_at, active_at)
+VALUES ('{RUN}', 'acme', 'own', 'running', 3, 0, 0, 0, 0, 0, now(), now(), now());
 INSERT INTO ledger_runevent (run_id, at, kind, data) VALUES
     ('{RUN}', '2026-06-01 20:00Z', 'refusal', '{{"reason": "step_cap"}}'),
     ('{RUN}', '2026-06-01 20:00Z', 'stop', '{{"reason": "step_cap"}}'),
     ('{RUN}', '2026-06-03 20:00Z', 'stop', '{{"reason": "deadline"}}');
 -- Two stops of runs that were pruned, and one that was counted under another zone.
-INSERT INTO ledger_stoptotal VALUES ('2026-05-01', 'step_cap', 2), ('2026-06-02', 'step_cap', 1), ('2026-06-03', 'deadline', 1);
+INSERT INTO ledger_stoptotal
+VALUES ('2026-05-01', 'step_cap', 2), ('2026-06-02', 'step_cap', 1), ('2026-06-03', 'deadline', 1);
 """
 
 

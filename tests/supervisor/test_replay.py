@@ -66,6 +66,8 @@ def test_a_polling_tool_or_observing_mode_spares_a_stalled_run(admin, clock):
     ("proposed", "call"),
     [
         ({"max_usd": "0.0075", "on_limit": "downgrade", "fallback_model": "model-cheap"}, {}),
+        ({"max_usd": "0.03"}, {"max_output_tokens": 8000, "min_output_tokens": 500}),
+        ({"max_usd": "0.03", "default_output_tokens": 1000}, {"max_output_tokens": None}),
     ],
 )
 def test_a_call_that_would_be_made_to_fit_is_no_stop(admin, clock, proposed, call):

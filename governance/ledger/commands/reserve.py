@@ -172,7 +172,6 @@ class Reserve(Command[Grant], kw_only=True):
             if refusal.final:
                 refused = {
                     "order": msgspec.to_builtins(refused_order or self.order),
-                    "standing": here.standing.record(),
                 }
                 if budget := refusal.budget:  # With the ceiling's, for admins.
                     refused |= {"limit": plain(budget.limit_usd), "used": plain(budget.spent_usd)}
@@ -224,6 +223,8 @@ class Reserve(Command[Grant], kw_only=True):
             tier=self.order.ask.tier if self.order.ask else None,
             tool=self.order.tool,
             call_key=self._call_key if run else None,
+            default_cap=bool(self.order.uncapped_choices) or None,
+            min_cap=self.slack.min_cap if self.slack else None,
             repeats=offer.call.repeats or None,
             step_before=offer.call.step_before,
             embedding=offer.call.embedding or None,

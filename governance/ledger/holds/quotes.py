@@ -94,7 +94,7 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
 
 
 def is_embedding(working: WorkingSet, order: Order) -> bool:
-    """A model call that writes nothing: it asks for no output, or is to an embedding model, which has no price for any."""
+    """A model call that writes nothing: it asks for no output, or its model is an embedding model."""
     if order.model is None or not order.swappable:
         return order.model is not None
     rates = working.rates(order.model, order.provider, working.now)

@@ -46,6 +46,8 @@ class Hold(models.Model):
     price_id = models.BigIntegerField(null=True)
     held_input_tokens = models.BigIntegerField(null=True)
     held_output_tokens = models.BigIntegerField(null=True)
+    default_cap = models.BooleanField(null=True)  # The call named no output cap, and took its feature's.
+    min_cap = models.BigIntegerField(null=True)  # How far a caller of the API let its cap be lowered.
     lowered = models.JSONField(null=True)  # What was shrunk to make the call fit: see `fitting.lowered`.
     input_tokens = models.BigIntegerField(null=True)  # All input, cached or not.
     output_tokens = models.BigIntegerField(null=True)

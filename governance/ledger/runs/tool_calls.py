@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from msgspec import Struct, structs, to_builtins
+from msgspec import Struct, structs
 
 from governance.ledger import ids
 from governance.ledger.engine.rows import HoldState, Limits, RunState
@@ -43,10 +43,6 @@ class Standing(Struct, frozen=True):
     step: Step | None = None  # The one that this call closes.
     repeated_tool: str | None = None
     repeats: int = 0
-
-    def record(self) -> Any:
-        """What a stop keeps of it, for replays."""
-        return to_builtins(structs.replace(self, progress=None))
 
 
 def call_digest(tool: str, arguments: Any) -> str:
