@@ -13,7 +13,7 @@ from tests.support.postgres import Postgres, sql
 
 NAMES = (
     *("api", "gateway", "supervisor", "runaway", "gateway_runaway", "simulation", "loops"),
-    *("sdk", "alerts", "overload", "pages", "scale"),
+    *("charges", "sdk", "alerts", "overload", "pages", "scale"),
 )
 LONG = ("soak",)
 
