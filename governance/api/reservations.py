@@ -32,6 +32,7 @@ from tenants.errors import Problem, invalid
 class ReserveSerializer(ModelCallSerializer):
     tenant = fields.name(help_text="With a service key for all tenants.")
     feature = fields.name()
+    user = fields.name(help_text="With a service key: whose budgets the call counts against.")
     model = fields.name(allow_blank=True)
     tool = fields.name()
     arguments = fields.AnyJson(required=False, allow_null=True, help_text="The tool's. Only a digest is kept.")
@@ -95,19 +96,20 @@ class ReserveAction(Action):
             order, slack = order_of(call.values)
         elif order.tool:
             digest = call_digest(order.tool, get("arguments"))
-        key = call.idempotency_key
+        key, user = call.idempotency_key, filter(None, [get("user")])  # With no user, a retry's digest is as it was.
         return Reserve(
             bearer=call.bearer,
             order=order,
             slack=slack,
             tenant=get("tenant"),
             feature=get("feature"),
+            user=get("user"),
             call_digest=digest,
             news=News(after_person=get("after_person")),
             ttl_s=get("ttl_s"),
             dry_run=get("dry_run", False),
             idempotency_key=key,
-            request_digest=call.request_digest(order, digest, get("feature"), get("ttl_s")) if key else None,
+            request_digest=call.request_digest(order, digest, get("feature"), get("ttl_s"), *user) if key else None,
         )
 
     def reply(self, call: AgentRequest, result: Grant) -> Reply:
@@ -206,6 +208,7 @@ class ReservationSerializer(fields.StrictModel):
     tenant = serializers.CharField(source="tenant_id")
     feature = serializers.CharField(source="feature_id")
     run = serializers.CharField(source="run_id", allow_null=True)
+    key = serializers.IntegerField(source="key_id", allow_null=True)
     price = serializers.IntegerField(source="price_id", allow_null=True)
     estimated = fields.Flag()
     failed = fields.Flag()
@@ -216,7 +219,8 @@ class ReservationSerializer(fields.StrictModel):
         fields = (
             *("id", "tenant", "feature", "run", "state", "date", "created_at", "expires_at", "ended_at"),
             *("amount_usd", "cost_usd", "estimated", "model", "asked_model", "provider", "price", "tool"),
-            *("input_tokens", "output_tokens", "lowered", "failed", "gateway", "note"),
+            *("input_tokens", "output_tokens", "cached_tokens", "lowered", "failed", "gateway", "note"),
+            *("user", "key", "plan"),
         )
 
 

@@ -3,7 +3,7 @@
 from spendbrake._client import AsyncClient, Client
 from spendbrake._errors import BadRequest, SpendbrakeError, Stopped, Unavailable
 from spendbrake._hold import AsyncHold, Hold
-from spendbrake._records import Flags, Gateway, Remaining, RunInfo
+from spendbrake._records import Budget, Flags, Gateway, Remaining, RunInfo
 from spendbrake._run import AsyncRun, Run
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "AsyncHold",
     "AsyncRun",
     "BadRequest",
+    "Budget",
     "Client",
     "Flags",
     "Gateway",

@@ -15,6 +15,7 @@ from urllib.parse import quote
 import httpx2
 
 from spendbrake._errors import BadRequest, Stopped, Unavailable, from_problem
+from spendbrake._records import Budget, read_budget
 from spendbrake._transport import BlockingTransport, ThreadTransport, Transport
 
 log = logging.getLogger("spendbrake")
@@ -111,6 +112,10 @@ class Api:
         if status >= 500 or status in (408, 429):  # From a proxy on the way.
             raise Unavailable(f"Spendbrake at {self.url} is unavailable: status {status}.")
         raise BadRequest(f"The reply of {self.url} (status {status}) is not Spendbrake's. Check the URL.", "wrong_url")
+
+    async def budgets(self, key: str, tenant: str, user: str | None = None) -> list[Budget]:
+        body = await self.request("GET", f"/tenants/{quote(tenant, safe='')}/budgets", key, query=given(user=user))
+        return [read_budget(each) for each in body["results"]]
 
     async def end_hold(self, ending: Ending) -> Json | None:
         """None when the server is away. The ending is then kept for `catch_up`."""

@@ -12,7 +12,7 @@ import httpx2
 from spendbrake._api import Api, Json, given, run_path
 from spendbrake._errors import BadRequest, Unavailable
 from spendbrake._hold import AsyncHold, BaseHold, Hold, Order
-from spendbrake._records import Flags, RunInfo, read_run
+from spendbrake._records import Budget, Flags, RunInfo, read_run
 from spendbrake._run import AsyncRun, BaseRun, Run, run_id_of
 from spendbrake._spender import Spender
 from spendbrake._transport import AsyncTransport, BlockingTransport, Transport, blocking, run_now
@@ -60,9 +60,11 @@ class BaseClient(Generic[R, H, T]):
         """Take over a run that someone has resumed. One claim wins; the others raise BadRequest."""
         return self._new_run(self._api, self._key, {}, run_id, idempotency_key and str(idempotency_key))
 
-    def reserve(self, *, tenant: str | None = None, feature: str | None = None, **order: Unpack[Order]) -> H:
-        """A hold with no run, so that only switches and daily limits apply."""
-        spender = Spender(self._key, run_id_of(self._key), given(tenant=tenant, feature=feature))
+    def reserve(
+        self, *, tenant: str | None = None, feature: str | None = None, user: str | None = None, **order: Unpack[Order]
+    ) -> H:
+        """A hold with no run, so that only switches and budgets apply."""
+        spender = Spender(self._key, run_id_of(self._key), given(tenant=tenant, feature=feature, user=user))
         return self._new_hold(self._api, spender, order)
 
     async def _flags(self, *, tenant: str | None = None, feature: str | None = None, model: str | None = None) -> Flags:
@@ -70,6 +72,10 @@ class BaseClient(Generic[R, H, T]):
         query = given(tenant=tenant, feature=feature, model=model)
         body = await self._api.request("GET", "/flags", self._key, query=query)
         return Flags(body["paused"], body["message"], body["switches"])
+
+    async def _budgets(self, tenant: str, *, user: str | None = None) -> list[Budget]:
+        """Those that apply to a tenant now, and to one of its users, for showing what is left."""
+        return await self._api.budgets(self._key, tenant, user)
 
     async def _read_run(self, run_id: str) -> RunInfo:
         return read_run(await self._api.request("GET", run_path(run_id), self._key))
@@ -101,6 +107,7 @@ class Client(BaseClient[Run, Hold, BlockingTransport]):
     """Safe to share between threads and across a fork. Closing it is optional."""
 
     _new_transport, _new_run, _new_hold = BlockingTransport, Run, Hold
+    budgets = blocking(BaseClient._budgets)
     flags = blocking(BaseClient._flags)
     read_run = blocking(BaseClient._read_run)
     wait_for_decision = blocking(BaseClient._wait_for_decision)
@@ -120,6 +127,7 @@ class AsyncClient(BaseClient[AsyncRun, AsyncHold, AsyncTransport]):
     """For asyncio. It has connections only inside an `async with`: its own, a run's or a hold's."""
 
     _new_transport, _new_run, _new_hold = AsyncTransport, AsyncRun, AsyncHold
+    budgets = BaseClient._budgets
     flags = BaseClient._flags
     read_run = BaseClient._read_run
     wait_for_decision = BaseClient._wait_for_decision

@@ -62,6 +62,11 @@ class Stopped(SpendbrakeError):
     def resets_at(self) -> datetime | None:
         return datetime.fromisoformat(self.numbers["resets_at"]) if self.numbers.get("resets_at") else None
 
+    @property
+    def budget(self) -> Mapping[str, Any] | None:
+        """The `id`, `per` and `period` of the budget that has too little left."""
+        return budget if isinstance(budget := self.numbers.get("budget"), Mapping) else None
+
     def _number(self, name: str) -> Decimal | None:
         return None if self.numbers.get(name) is None else Decimal(str(self.numbers[name]))
 
@@ -69,7 +74,8 @@ class Stopped(SpendbrakeError):
 def stopped(record: Mapping[str, Any], run_id: str | None) -> Stopped:
     """From a refusal, or from a run's `stop`."""
     numbers = {name: value for name, value in record.items() if name not in _ENVELOPE}
-    return Stopped(record["detail"], record.get("reason") or record["code"], record["message"], run_id, numbers)
+    message = record.get("message") or "This service is not available."
+    return Stopped(record["detail"], record.get("reason") or record["code"], message, run_id, numbers)
 
 
 def ended(run_id: str, state: str) -> Stopped:
@@ -79,6 +85,6 @@ def ended(run_id: str, state: str) -> Stopped:
 def from_problem(status: int, problem: Mapping[str, Any]) -> SpendbrakeError:
     if problem["code"] == "credential_revoked":
         return stopped(problem["stop"], problem["run"]) if problem.get("stop") else ended(problem["run"], "finished")
-    if status in (402, 429):
+    if status in (402, 429) or problem["code"] == "tenant_archived":
         return stopped(problem, problem.get("run"))
     return BadRequest(problem["detail"], problem["code"])

@@ -33,6 +33,24 @@ class Remaining(NamedTuple):
     tokens: int | None
 
 
+class Budget(NamedTuple):
+    """One that applies now, with its spend in this period."""
+
+    id: int
+    name: str
+    per: str  # tenant, user, key or all.
+    period: str  # day, week, month or prepaid.
+    mode: str  # enforce or observe.
+    feature: str | None  # It counts only this one.
+    model: str | None
+    limit_usd: Decimal
+    spent_usd: Decimal
+    held_usd: Decimal
+    remaining_usd: Decimal
+    resets_at: datetime | None  # None for prepaid credit.
+    would_refuse: int
+
+
 class RunInfo(NamedTuple):
     id: str
     tenant: str
@@ -53,6 +71,12 @@ class RunInfo(NamedTuple):
 def read_remaining(body: Mapping[str, Any]) -> Remaining:
     usd, tenant_usd, run_usd = (body[name] and Decimal(body[name]) for name in ("usd", "tenant_usd", "run_usd"))
     return Remaining(usd, tenant_usd, run_usd, body["steps"], body["tokens"])
+
+
+def read_budget(body: Mapping[str, Any]) -> Budget:
+    amounts: dict[str, Any] = {name: Decimal(body[name]) for name in Budget._fields if name.endswith("_usd")}
+    resets_at = body["resets_at"] and datetime.fromisoformat(body["resets_at"])
+    return Budget._make(body[name] for name in Budget._fields)._replace(resets_at=resets_at, **amounts)
 
 
 def read_run(body: Mapping[str, Any]) -> RunInfo:

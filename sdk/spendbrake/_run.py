@@ -7,11 +7,12 @@ from typing import Any, Generic, Literal, Self, TypeVar, Unpack
 from spendbrake._api import Api, Json, given, log, new_idempotency_key, run_path
 from spendbrake._errors import BadRequest, SpendbrakeError, Stopped, Unavailable, ended
 from spendbrake._hold import AsyncHold, BaseHold, Hold, Order
-from spendbrake._records import Gateway, Money, RunInfo, read_run
+from spendbrake._records import Budget, Gateway, Money, RunInfo, read_run
 from spendbrake._spender import Spender
 from spendbrake._transport import blocking, run_now
 
 H = TypeVar("H", bound=BaseHold)
+Protocol = Literal["openai", "anthropic", "gemini", "bedrock"]
 CREDENTIAL_PREFIX = "sb_run_"
 
 
@@ -53,9 +54,10 @@ class BaseRun(Generic[H]):
         """Acts for this run alone. Hand it to the agent, and to sub-agents, in place of your key."""
         return self._live().key
 
-    def gateway(self, provider: str = "openai", *, protocol: Literal["openai", "anthropic"] | None = None) -> Gateway:
+    def gateway(self, provider: str = "openai", *, protocol: Protocol | None = None) -> Gateway:
         """As in `OpenAI(**run.gateway())` or `Anthropic(**run.gateway("anthropic"))`."""
-        version = "" if (protocol or provider) == "anthropic" else "/v1"
+        speaks_openai = protocol == "openai" if protocol else provider != "anthropic"
+        version = "/v1" if speaks_openai else ""  # The other clients add their own.
         return Gateway(base_url=f"{self._api.url}/{provider}{version}", api_key=self.credential)
 
     def reserve(self, **order: Unpack[Order]) -> H:
@@ -110,6 +112,10 @@ class BaseRun(Generic[H]):
     async def _refresh(self, retry_s: float | None = None) -> RunInfo:
         """Read the run's state and totals from the server."""
         return await self._act("GET", "", None, retry_s)
+
+    async def _budgets(self) -> list[Budget]:
+        """Those that apply now to the run's tenant, user and key."""
+        return await self._api.budgets(self.credential, self.info.tenant)
 
     async def _save_checkpoint(self, data: Any) -> None:
         """Keep partial work: any JSON up to 1 MiB. This still works after a stop, until someone decides."""
@@ -190,6 +196,7 @@ class Run(BaseRun[Hold]):
     """Entering it starts the run, and leaving it normally finishes it."""
 
     _new_hold = Hold
+    budgets = blocking(BaseRun._budgets)
     refresh = blocking(BaseRun._refresh)
     save_checkpoint = blocking(BaseRun._save_checkpoint)
     finish = blocking(BaseRun._finish)
@@ -209,6 +216,7 @@ class AsyncRun(BaseRun[AsyncHold]):
     """As Run, with `async with` and `await`."""
 
     _new_hold = AsyncHold
+    budgets = BaseRun._budgets
     refresh = BaseRun._refresh
     save_checkpoint = BaseRun._save_checkpoint
     finish = BaseRun._finish

@@ -9,7 +9,7 @@ import openai
 import pytest
 import spendbrake
 
-from tests.sdk.world import CALL, COST, HELD, MODEL, USAGE
+from tests.sdk.world import CALL, CHEAP_MODEL, COST, HELD, MODEL, USAGE
 
 
 def step(run):
@@ -187,3 +187,29 @@ def test_the_sdk_imports_nothing_of_the_server_or_the_frameworks():
     code = "import sys, spendbrake; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"django", "governance", "pydantic", "openai", "langchain", "agents"}.intersection(loaded)
+
+
+def test_a_users_budget_is_read_and_refuses_that_user_alone(world):
+    client, names = spendbrake.Client(), world.names
+    made = world.installation.create("/budgets", tenant=world.tenant, per="user", period="month", limit_usd=1)
+    with client.reserve(**names, user="ada", usd="0.75") as hold:
+        hold.settle(usd="0.75")
+    with (
+        pytest.raises(spendbrake.Stopped, match="budget_exceeded") as refused,
+        client.reserve(**names, user="ada", usd=1),
+    ):
+        pass
+    with world.run(user="bob") as run:
+        (bobs,) = (budget for budget in run.budgets() if budget.per == "user")
+    (adas,) = (budget for budget in client.budgets(world.tenant, user="ada") if budget.per == "user")
+    assert (adas.remaining_usd, bobs.remaining_usd) == (Decimal("0.25"), 1)
+    assert refused.value.budget == {"id": made["id"], "per": "user", "period": "month"}
+    assert refused.value.resets_at == adas.resets_at
+    assert [hold["user"] for hold in world.holds] == ["ada"]
+
+
+def test_a_model_that_the_tenant_may_not_use_is_a_bad_request_that_stops_no_run(world):
+    world.admin.patch(f"/tenants/{world.tenant}", json={"allowed_models": [CHEAP_MODEL]}).raise_for_status()
+    with world.run() as run, pytest.raises(spendbrake.BadRequest, match="model_not_allowed"), run.reserve(**CALL):
+        pass
+    assert world.the_run["state"] == "finished"
