@@ -24,6 +24,7 @@ class Program:
     quiet = {}  # Variables that turn off its updates and telemetry.
     task = ()  # The provider's replies to a task that writes note.txt and ends with ANSWER.
     searches = True  # The task has one paid search, which gives FINDING.
+    unbounded_call_usd = None
 
     def set_up(self, home, url, key):
         """As the manual says. Returns the variables to export."""
@@ -114,4 +115,25 @@ class OpencodeOnAnthropic(Opencode):
     command = (*Opencode.command[:-1], "--model=anthropic/claude-sonnet-5-5")
 
 
-PROGRAMS = [ClaudeCode(), Codex(), Opencode(), OpencodeOnAnthropic()]
+class GeminiCli(Program):
+    command = ("gemini", "--yolo", "--skip-trust", "--model=gemini-3-flash-preview", "--prompt")
+    task = (
+        calling("run_shell_command", command=WRITE),
+        calling("google_web_search", query="penguins"),
+        {"text": FINDING},
+        {"text": ANSWER},
+    )
+    unbounded_call_usd = "0.25"  # Nothing caps its searches.
+    QUIET = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdateNotification": False}}
+
+    def set_up(self, home, url, key):
+        write(home / ".gemini/settings.json", self.QUIET | {"security": {"auth": {"selectedType": "gemini-api-key"}}})
+        return {"GOOGLE_GEMINI_BASE_URL": f"{url}/gemini", "GEMINI_API_KEY": key}
+
+    def log_in(self, home, elsewhere):
+        write(home / ".gemini/settings.json", self.QUIET | {"security": {"auth": {"selectedType": "oauth-personal"}}})
+        write(home / ".gemini/oauth_creds.json", {"access_token": "own", "expiry_date": FAR_FUTURE_MS})
+        write(home / ".gemini/.env", f"GOOGLE_GEMINI_BASE_URL={elsewhere}\nGEMINI_API_KEY=own\n")
+
+
+PROGRAMS = [ClaudeCode(), Codex(), GeminiCli(), Opencode(), OpencodeOnAnthropic()]

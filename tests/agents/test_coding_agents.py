@@ -14,7 +14,8 @@ pytestmark = [
 
 
 @pytest.fixture
-def agent(new_agent):
+def agent(program, gateway, new_agent):
+    ok(gateway.admin.patch("/features/coding-agent", json={"unbounded_call_usd": program.unbounded_call_usd}))
     return new_agent(limit="2", feature="coding-agent", agent_key=True)
 
 

@@ -16,6 +16,7 @@ from tests.support.server import Server
 from tests.support.waiting import eventually
 
 PROVIDER_KEY = "sk-provider-0123456789abcdef"
+ARN = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc"
 # Invented prices, in dollars per million tokens.
 PRICES = {
     "model-o": {"input_per_mtok": "2", "cache_read_per_mtok": "0.50", "output_per_mtok": "8"},
@@ -55,9 +56,15 @@ def assert_estimated_within_its_hold(hold):
 
 
 def install(server, provider):
-    for slug, base_url in (("openai", f"{provider}/v1"), ("anthropic", provider)):
-        values = {"slug": slug, "protocol": slug, "base_url": base_url, "api_key": PROVIDER_KEY}
-        ok(server.admin.post("/providers", json=values))
+    for slug, values in {
+        "openai": {"base_url": f"{provider}/v1"},
+        "anthropic": {},
+        "gemini": {"base_url": f"{provider}/v1beta"},
+        "bedrock": {"models": {ARN: "model-o"}},
+        "azure": {"protocol": "openai", "models": {"my-deployment": "model-o"}},
+    }.items():
+        usual = {"slug": slug, "protocol": slug, "base_url": provider, "api_key": PROVIDER_KEY}
+        ok(server.admin.post("/providers", json=usual | values))
     for model, rates in PRICES.items():
         fees = {"usd_per_search": "0.01", "context_window": 200_000}
         ok(server.admin.post("/prices", json={"model": model, **rates, **fees}))

@@ -4,25 +4,7 @@ from botocore.exceptions import ClientError
 from google.genai.errors import APIError
 
 from governance.demo.provider import marker
-from tests.gateway.conftest import PROVIDER_KEY, ok
 from tests.support import clients
-
-ARN = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc"
-
-
-def install(server, provider):
-    """Does nothing the second time."""
-    for slug, protocol, values in (
-        ("gemini", "gemini", {"base_url": f"{provider}/v1beta"}),
-        ("bedrock", "bedrock", {"base_url": provider, "models": {ARN: "model-o"}}),
-        ("azure", "openai", {"base_url": provider, "models": {"my-deployment": "model-o"}}),
-    ):
-        if server.admin.get(f"/providers/{slug}").status_code == 404:
-            ok(
-                server.admin.post(
-                    "/providers", json={"slug": slug, "protocol": protocol, "api_key": PROVIDER_KEY} | values
-                )
-            )
 
 
 class Gemini:

@@ -7,15 +7,10 @@ import pytest
 
 from governance.demo.provider import marker
 from tests.gateway import native
-from tests.gateway.conftest import PROVIDER_KEY, ok, said
+from tests.gateway.conftest import ARN, PROVIDER_KEY, ok, said
 from tests.support.waiting import eventually
 
 SLOW = {"output_tokens": 400, "chunks": 400, "chunk_delay_s": 0.02}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def providers(gateway, provider):
-    native.install(gateway, provider)
 
 
 @pytest.fixture
@@ -143,8 +138,8 @@ def test_a_key_in_geminis_query_is_refused(agent, seen):
 
 def test_an_arn_reaches_bedrock_whole_and_is_priced_as_its_model(connect, seen):
     agent, api = connect(native.Bedrock)
-    api.plain(model=native.ARN)
-    assert seen.calls[0]["raw_path"] == f"/model/{native.ARN.replace(':', '%3A').replace('/', '%2F')}/converse"
+    api.plain(model=ARN)
+    assert seen.calls[0]["raw_path"] == f"/model/{ARN.replace(':', '%3A').replace('/', '%2F')}/converse"
     assert agent.ended["cost_usd"] == cost(*api.tokens_of(seen.calls[0]))
 
 

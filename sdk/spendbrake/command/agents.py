@@ -32,6 +32,7 @@ def governed(command: list[str], environment: Mapping[str, str], run: Run) -> It
             stand_in.write_text(f'#!/bin/sh\nexec {shlex.join([str(Path(codex).absolute()), *options])} "$@"\n')
             stand_in.chmod(0o700)
             variables["PATH"] = folder + os.pathsep + variables["PATH"]
+        variables |= _gemini_cli(environment, Path(folder))
         yield _with_codex_options(command, options), variables
 
 
@@ -51,6 +52,25 @@ def _opencode(environment: Mapping[str, str], run: Run) -> dict[str, str]:
     settings |= {"provider": providers, "enabled_providers": list(providers)}
     # One of its default plugins sends a ChatGPT user's calls to ChatGPT, whatever the base URL.
     return {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1"}
+
+
+def _gemini_cli(environment: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Only its settings can make it use a key. So it gets a home of links to the user's, with a copy of those."""
+    own = Path(environment.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+    try:
+        entries = {entry.name: entry for entry in own.iterdir()} if own.exists() else {}
+        settings = json.loads(entries.pop("settings.json").read_bytes()) if "settings.json" in entries else {}
+        auth = settings.setdefault("security", {}).setdefault("auth", {})
+        if auth.get("selectedType") == "gemini-api-key":
+            return {}
+        auth["selectedType"] = "gemini-api-key"
+    except (OSError, ValueError, AttributeError):
+        return {}  # The user's settings may forbid tools, so they must not be lost.
+    (ours := folder / ".gemini").mkdir()
+    (ours / "settings.json").write_text(json.dumps(settings))
+    for name, entry in entries.items():
+        (ours / name).symlink_to(entry.absolute())
+    return {"GEMINI_CLI_HOME": str(folder)}
 
 
 def _codex_options(run: Run) -> list[str]:

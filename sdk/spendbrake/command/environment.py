@@ -14,7 +14,12 @@ _SECRET_NAME = re.compile(
 )
 _SECRET_VALUE = re.compile(r"\b(sb_(admin|service|agent)_|sk-(ant|proj|svcacct|admin|or)-)")
 # These would send calls round the gateway.
-_DETOUR = re.compile(r"CLAUDE_CODE_USE_(ANTHROPIC_\w+|BEDROCK|FOUNDRY|GATEWAY|MANTLE|VERTEX)")
+_DETOUR = re.compile(r"CLAUDE_CODE_USE_(ANTHROPIC_\w+|BEDROCK|FOUNDRY|GATEWAY|MANTLE|VERTEX)|GOOGLE_GENAI_USE_\w+")
+# A program that had the key gets the gateway: the variable for its address, and the provider's slug.
+_IN_PLACE_OF = {
+    "AWS_BEARER_TOKEN_BEDROCK": ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "bedrock"),
+    "AZURE_OPENAI_API_KEY": ("AZURE_OPENAI_ENDPOINT", "azure"),
+}
 SHORTEST_KEY = 12  # A placeholder such as "none" is no reason to withhold every variable that contains it.
 
 
@@ -28,6 +33,9 @@ def for_program(inherited: Mapping[str, str], url: str, run: Run) -> dict[str, s
         if not (_SECRET_NAME.fullmatch(name) or _DETOUR.fullmatch(name) or _SECRET_VALUE.search(value))
         and not any(secret in value for secret in secrets)
     }
+    for key, (address, slug) in _IN_PLACE_OF.items():
+        if key in inherited:
+            kept |= {key: run.credential, address: f"{url}/{slug}"}
     openai, anthropic = run.gateway("openai"), run.gateway("anthropic")
     return kept | {
         "OPENAI_BASE_URL": openai["base_url"],
@@ -37,6 +45,8 @@ def for_program(inherited: Mapping[str, str], url: str, run: Run) -> dict[str, s
         "ANTHROPIC_BASE_URL": anthropic["base_url"],
         "ANTHROPIC_API_URL": anthropic["base_url"],  # As LangChain spells it.
         "ANTHROPIC_API_KEY": run.credential,
+        "GOOGLE_GEMINI_BASE_URL": f"{url}/gemini",
+        "GEMINI_API_KEY": run.credential,
         "SPENDBRAKE_URL": url,
         "SPENDBRAKE_KEY": run.credential,
         "SPENDBRAKE_RUN_ID": run.id,

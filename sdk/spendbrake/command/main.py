@@ -96,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="spendbrake-run",
         usage="%(prog)s [options] -- COMMAND...",
-        description="Run a program as one Spendbrake run, with its OpenAI and Anthropic calls sent to the gateway.",
+        description="Run a program as one Spendbrake run, with its calls to models sent to the gateway.",
         epilog="SPENDBRAKE_URL and SPENDBRAKE_KEY name the server and a service key.",
     )
     parser.add_argument("--tenant", help="whose budget pays; optional with a key for one tenant")
