@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from governance.pricing import dialects
 from governance.pricing.names import MAX_NAME_LENGTH
 from governance.pricing.stated import stated_usd
 from tenants.errors import invalid
@@ -19,26 +20,6 @@ IMAGE_MODEL = "gpt-image-1"
 
 Raw = dict[str, Any]
 NOTHING: Raw = {}
-
-# The services that copy OpenAI's shapes have names of their own, in the details or beside the totals.
-CACHE_READ_NAMES = frozenset(
-    {"cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens", "cached_prompt_text_tokens"}
-    | {"cache_read_tokens", "cache_read_input_tokens"}
-)
-CACHE_WRITE_NAMES = frozenset({"cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens"})
-WEB_SEARCH_PATHS = (
-    ("tool_usage", "web_search", "num_requests"),  # OpenAI
-    ("server_tool_use", "web_search_requests"),  # Anthropic
-    ("server_tool_use_details", "web_search_requests"),  # OpenRouter
-    ("server_side_tool_usage_details", "web_search_calls"),  # xAI
-    ("tool_calls_details", "search_web", "invocation"),  # Perplexity, in both its shapes
-    ("num_search_queries",),
-)
-FILE_SEARCH_PATHS = (
-    ("tool_usage", "file_search", "num_requests"),
-    ("server_side_tool_usage_details", "file_search_calls"),
-)
-TOOL_FIELDS = frozenset(path[0] for path in WEB_SEARCH_PATHS + FILE_SEARCH_PATHS)
 
 
 class Media(msgspec.Struct, omit_defaults=True, gc=False):
@@ -104,8 +85,8 @@ def read_usage(raw: object) -> Usage | None:
 def _chat(raw: Raw) -> Usage:
     usage = Usage(_count(raw, "prompt_tokens"), _count(raw, "completion_tokens"))
     _openai_details(usage, _object(raw, "prompt_tokens_details"), _object(raw, "completion_tokens_details"))
-    usage.cache_read_tokens = usage.cache_read_tokens or _highest(raw, CACHE_READ_NAMES)
-    usage.cache_write_tokens = usage.cache_write_tokens or _highest(raw, CACHE_WRITE_NAMES)
+    usage.cache_read_tokens = usage.cache_read_tokens or _highest(raw, dialects.CACHE_READ_NAMES)
+    usage.cache_write_tokens = usage.cache_write_tokens or _highest(raw, dialects.CACHE_WRITE_NAMES)
     usage.reasoning_tokens = usage.reasoning_tokens or _count(raw, "reasoning_tokens")
     if cited := _count(raw, "citation_tokens"):  # Perplexity's totals leave out these, and its reasoning.
         usage.input_tokens += cited
@@ -136,8 +117,8 @@ def _responses_or_anthropic(raw: Raw) -> Usage:
 def _openai_details(usage: Usage, inputs: Raw, outputs: Raw) -> None:
     if not inputs and not outputs:
         return
-    usage.cache_read_tokens = _highest(inputs, CACHE_READ_NAMES)
-    usage.cache_write_tokens = _highest(inputs, CACHE_WRITE_NAMES)
+    usage.cache_read_tokens = _highest(inputs, dialects.CACHE_READ_NAMES)
+    usage.cache_write_tokens = _highest(inputs, dialects.CACHE_WRITE_NAMES)
     usage.reasoning_tokens = _count(outputs, "reasoning_tokens")
     if lifetimes := _object(inputs, "cache_write_tokens_details"):
         usage.cache_write_12h_tokens = _count(lifetimes, "ttl_12h_tokens")
@@ -173,10 +154,10 @@ def _add_iterations(usage: Usage, iterations: list[Raw]) -> None:
 
 
 def _add_hosted_tools(usage: Usage, raw: Raw) -> None:
-    if TOOL_FIELDS.isdisjoint(raw):
+    if dialects.TOOL_FIELDS.isdisjoint(raw):
         return
-    usage.searches = max(_count_at(raw, path) for path in WEB_SEARCH_PATHS)
-    usage.file_searches = max(_count_at(raw, path) for path in FILE_SEARCH_PATHS)
+    usage.searches = max(_count_at(raw, path) for path in dialects.WEB_SEARCH_PATHS)
+    usage.file_searches = max(_count_at(raw, path) for path in dialects.FILE_SEARCH_PATHS)
     images = _object(_object(raw, "tool_usage"), "image_gen")
     read, drawn = _count(images, "input_tokens"), _count(images, "output_tokens")
     if read or drawn:
