@@ -55,7 +55,7 @@ class Relay:
 
     async def run(self) -> None:
         try:
-            trouble = None
+            trouble: Problem | None = None
             try:
                 async with self.limit:
                     rest = await self._exchange()
