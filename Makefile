@@ -24,7 +24,7 @@ demo: .venv/.run
 	@exec $(BIN)/spendbrake demo $(ARGS)
 
 test: .venv/.dev
-	@$(NEED) postgresql chromium redis-server node pgbouncer
+	@$(NEED) postgresql chromium redis-server node npm pgbouncer
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
