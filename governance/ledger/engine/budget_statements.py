@@ -6,8 +6,9 @@ from tenants import daily_limits
 from tenants.models import GLOBAL
 
 _BUDGETS = sql.select(BudgetState, "tenants_budget")
-_COUNTERS = sql.select(CounterState, "ledger_counter", without=("tenant_id", "subject"))
-_DAYS = """SELECT 'day', date, date, '', '', spent_usd, held_usd, limit_usd, alerted, NULL FROM ledger_daytotal"""
+_COUNTER = ", ".join(sql.columns(CounterState, without=("tenant_id", "subject")))
+_DAY = "'day', date, date, '', '', spent_usd, held_usd, limit_usd, alerted, NULL"
+_REST_OF_A_COUNTERS_KEY = ("last", "first", "period", "feature", "model")
 # No billing day anywhere is earlier than this.
 _SINCE = "(SELECT (spendbrake_now() AT TIME ZONE 'UTC' - interval '12 hours')::date)"
 
@@ -18,10 +19,10 @@ def _array(select: str) -> str:
 
 def _counters(dates: str, day: str) -> str:
     """Of the subject `s`."""
-    return _array(
-        f"""{_COUNTERS} WHERE tenant_id = s.tenant_id AND subject = s.subject AND {dates}
-        UNION ALL {_DAYS} WHERE s.subject = '' AND scope = s.tenant_id AND {day}"""
-    )
+    whose = "tenant_id = s.tenant_id AND subject = s.subject"
+    counters = sql.newest_of_each("ledger_counter", f"{whose} AND {dates}", _REST_OF_A_COUNTERS_KEY)
+    days = sql.newest_of_each("ledger_daytotal", f"scope = s.tenant_id AND {day}", ["date"])
+    return _array(f"SELECT {_COUNTER} FROM {counters} UNION ALL SELECT {_DAY} FROM {days} WHERE s.subject = ''")
 
 
 _CURRENT = _counters(f"last >= {_SINCE}", f"date >= {_SINCE}")
@@ -33,7 +34,8 @@ _OF_A_USER = "s.subject ^@ 'user:'"
 _USER = "substr(s.subject, 6)"
 # Knowing this spares a new user's first call a second round trip.
 _UNUSED = f"""{_OF_A_USER} AND cardinality(counters) = 0
-    AND (SELECT 1 FROM ledger_usertotal WHERE scope = s.tenant_id AND "user" = {_USER} LIMIT 1) IS NULL
+    AND (SELECT 1 FROM ledger_usertotal WHERE scope = s.tenant_id AND "user" = {_USER} ORDER BY date DESC LIMIT 1)
+        IS NULL
     AND (SELECT 1 FROM ledger_hold WHERE state = 'open' AND tenant_id = s.tenant_id AND "user" = {_USER} LIMIT 1)
         IS NULL
 """
@@ -83,7 +85,7 @@ LOADS: dict[str, sql.Load] = {
         """SELECT coalesce(a.tenant_id, k->>1), coalesce(a."user", k->>2), a.id FROM json_array_elements($1) k,
         LATERAL (SELECT id, tenant_id, "user" FROM tenants_apikey WHERE digest = k->>0 LIMIT 1) a"""
     ),
-    "spenders_of_runs": _spenders(f'SELECT tenant_id, "user", key_id FROM ledger_run WHERE {sql.given("id", "uuid")}'),
+    "spenders_of_runs": _spenders(sql.by_id('SELECT tenant_id, "user", key_id FROM ledger_run')),
     "spenders_of_holds": _spenders(
         f'SELECT tenant_id, "user", key_id FROM ledger_hold WHERE {sql.given("id", "uuid")}'
     ),
@@ -97,15 +99,15 @@ LOADS: dict[str, sql.Load] = {
 
 MOVING = ("spent_usd", "held_usd", "limit_usd", "alerted")
 _GIVEN_COUNTERS = "json_populate_recordset(NULL::ledger_counter, $1)"
+_GIVEN_DAYS = f"SELECT tenant_id, first, {', '.join(MOVING)} FROM {_GIVEN_COUNTERS}"
+_OBSERVED_KEY = "budget_id, tenant_id, subject, date"
+_OBSERVED = f"SELECT {_OBSERVED_KEY}, 1, amount_usd FROM json_populate_recordset(NULL::ledger_observedtotal, $1)"
 STORES = {
     "add_counters": sql.insert("ledger_counter", sql.columns(CounterState, without=["id"])),
     "save_counters": sql.update("ledger_counter", MOVING),
-    "save_days": f"""INSERT INTO ledger_daytotal (scope, date, {", ".join(MOVING)})
-        SELECT tenant_id, first, {", ".join(MOVING)} FROM {_GIVEN_COUNTERS}
-        ON CONFLICT (scope, date) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in MOVING)}""",
-    "add_observed": f"""INSERT INTO ledger_observedtotal AS t (budget_id, tenant_id, subject, date, calls, amount_usd)
-        SELECT budget_id, tenant_id, subject, date, count(*), sum(amount_usd)
-        FROM json_populate_recordset(NULL::ledger_observedtotal, $1) GROUP BY 1, 2, 3, 4
-        {sql.add("budget_id, tenant_id, subject, date", "calls", "amount_usd")}""",
+    "save_days": sql.writing(sql.upserts("ledger_daytotal", "scope, date", MOVING, _GIVEN_DAYS)),
+    "add_observed": sql.writing(
+        sql.additions("ledger_observedtotal", _OBSERVED_KEY, ("calls", "amount_usd"), _OBSERVED)
+    ),
     "add_daily_limits": daily_limits.adding("json_to_recordset($1) given (slug text, daily_limit_usd numeric)"),
 }

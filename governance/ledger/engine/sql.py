@@ -1,6 +1,6 @@
 """Pieces of the ledger's statements. Each takes one JSON array, `$1`; one that loads returns one JSON value."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -48,10 +48,56 @@ def save(table: str, row: type[Struct], key: str, fixed: Iterable[str] = ()) -> 
 
 def update(table: str, names: Iterable[str]) -> str:
     changing = ", ".join(f"{name} = given.{name}" for name in names)
-    return (
-        f"UPDATE {table} t SET {changing} FROM json_populate_recordset(NULL::{table}, $1) given WHERE t.id = given.id"
-    )
+    return f"""UPDATE {table} t SET {changing} FROM json_populate_recordset(NULL::{table}, $1) given
+        WHERE t.ctid = ({newest("SELECT ctid FROM " + table, {"id": "given.id"})})"""
 
 
-def add(key: str, *names: str) -> str:
-    return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(f"{c} = t.{c} + excluded.{c}" for c in names)
+def upserts(table: str, key: str, names: Sequence[str], source: str, setting: str = "{1}") -> str:
+    """Parts of a WITH. `source` selects the key and then `names`; `setting` has the stored value and the given one."""
+    listed, found = f"{key}, {', '.join(names)}", {column: f"given.{column}" for column in key.split(", ")}
+    changing = ", ".join(f"{name} = " + setting.format(f"t.{name}", f"given.{name}") for name in names)
+    return f"""{table}_given AS (
+            SELECT *, ({newest("SELECT ctid FROM " + table, found)}) AS place FROM ({source}) given ({listed})
+        ), {table}_old AS (
+            UPDATE {table} t SET {changing} FROM {table}_given given WHERE t.ctid = given.place
+        ), {table}_new AS (INSERT INTO {table} ({listed}) SELECT {listed} FROM {table}_given WHERE place IS NULL)"""
+
+
+def additions(table: str, key: str, sums: Sequence[str], parts: str) -> str:
+    """`upserts` that add. `parts` selects the key and then the sums, in any number of rows for each key."""
+    summed = ", ".join(f"sum({name})" for name in sums)
+    source = f"SELECT {key}, {summed} FROM ({parts}) parts ({key}, {', '.join(sums)}) GROUP BY {key}"
+    return upserts(table, key, sums, source, "{0} + {1}")
+
+
+def writing(*parts: str) -> str:
+    return f"WITH {', '.join(parts)} SELECT ''"
+
+
+# While any snapshot is open, as in a backup, PostgreSQL keeps every version of a row, and a look-up goes through them
+# all from the oldest. Totals get a version with each batch. So they are found by reading their index backwards, which
+# meets the newest first, and are changed by their place, `ctid`. That is safe, as only the lock's holder writes.
+
+
+def newest(query: str, key: Mapping[str, str]) -> str:
+    """The row with these values, whose columns are in the order of a unique index."""
+    *leading, (last, value) = key.items()
+    # With `=`, the planner would see no need for the order.
+    conditions = [*(f"{column} = {wanted}" for column, wanted in leading), f"{last} BETWEEN {value} AND {value}"]
+    return f"{query} WHERE {' AND '.join(conditions)} ORDER BY {last} DESC LIMIT 1"
+
+
+def by_id(query: str) -> str:
+    """The rows whose ids are given."""
+    found = newest(query, {"id": "wanted::uuid"})
+    return f"SELECT r.* FROM json_array_elements_text($1) wanted, LATERAL ({found}) r"
+
+
+def newest_of_each(table: str, condition: str, rest_of_key: Sequence[str]) -> str:
+    """To follow FROM: the rows that meet a condition on the start of a unique index, one step back at a time."""
+    descending = f"ORDER BY {', '.join(f'{column} DESC' for column in rest_of_key)} LIMIT 1"
+    before = f"({', '.join(rest_of_key)}) < ({', '.join(f'found.{column}' for column in rest_of_key)})"
+    return f"""(WITH RECURSIVE found AS (
+        (SELECT * FROM {table} WHERE {condition} {descending}) UNION ALL
+        SELECT next.* FROM found, LATERAL (SELECT * FROM {table} WHERE {condition} AND {before} {descending}) next
+    ) TABLE found) {table}"""

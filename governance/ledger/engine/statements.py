@@ -40,7 +40,7 @@ LOADS = {
     "tenant_switches": sql.load(rows.SwitchState, f"{_SWITCHES} AND scope = 'tenant' AND {sql.given('name')}"),
     "features": sql.load(rows.Limits, f"{_FEATURES} WHERE {sql.given('slug')}"),
     "runs": (
-        f"""WITH runs AS ({_RUNS} WHERE {sql.given("id", "uuid")}) SELECT json_build_array(
+        f"""WITH runs AS ({sql.by_id(_RUNS)}) SELECT json_build_array(
             ({sql.rows("TABLE runs")}),
             ({sql.rows(f"{_TENANTS} WHERE slug = ANY (ARRAY(SELECT tenant_id FROM runs))")}),
             ({sql.rows(f"{_FEATURES} WHERE slug = ANY (ARRAY(SELECT feature_id FROM runs))")}))""",
@@ -50,7 +50,7 @@ LOADS = {
     "runs_by_agent_key": sql.load(
         rows.RunState, f"{_RUNS} WHERE {sql.given('agent_key_id', 'int8')} AND ended_at IS NULL"
     ),
-    "glimpses": sql.load(rows.Glimpse, f"{sql.select(rows.Glimpse, 'ledger_run')} WHERE {sql.given('id', 'uuid')}"),
+    "glimpses": sql.load(rows.Glimpse, sql.by_id(sql.select(rows.Glimpse, "ledger_run"))),
     "holds": sql.load(rows.HoldState, f"{_HOLDS} WHERE {sql.given('id', 'uuid')}"),
     "holds_by_idempotency": sql.load(rows.HoldState, f"{_HOLDS} WHERE {sql.given('idempotency_id', 'uuid')}"),
     # A key is the tenant, a space and the user.
@@ -66,6 +66,8 @@ LOADS = {
 
 
 _TUPLES = "FROM json_array_elements($1) k"
+_QUARTERS = f"SELECT to_timestamp((k->>0)::int8), (k->>1)::numeric {_TUPLES}"
+_REFUSALS = f"SELECT k->>0, (k->>1)::date, k->>2, (k->>3)::int8 {_TUPLES}"
 _NEW_TENANT = "slug name timezone alert_percents extra_usd runs_per_user_per_minute version created_at"
 
 # An agent that invents model names must not flood the channels. The prices page still lists them all.
@@ -79,14 +81,12 @@ STORES = {
     **{update.name: update.sql for update in (*updates.OF_HOLDS, *updates.OF_RUNS)},
     "save_runs": sql.save("ledger_run", rows.RunState, "id", fixed=["metadata"]),
     "add_usage": usage_statements.ADD_USAGE,
-    "add_quarters": f"""INSERT INTO ledger_quartertotal AS t (starts_at, spent_usd)
-        SELECT to_timestamp((k->>0)::int8), (k->>1)::numeric {_TUPLES} {sql.add("starts_at", "spent_usd")}""",
-    "add_refusals": f"""INSERT INTO ledger_refusaltotal AS t (scope, date, reason, count)
-        SELECT k->>0, (k->>1)::date, k->>2, (k->>3)::int8 {_TUPLES} {sql.add("scope, date, reason", "count")}""",
+    "add_quarters": sql.writing(sql.additions("ledger_quartertotal", "starts_at", ["spent_usd"], _QUARTERS)),
+    "add_refusals": sql.writing(sql.additions("ledger_refusaltotal", "scope, date, reason", ["count"], _REFUSALS)),
     "add_stops": sql.insert("ledger_stop", ["at", "date", "reason", "run_id", "tenant_id", "feature_id"]),
     "add_unpriced": f"""INSERT INTO ledger_unpricedmodel AS t (model, count, asked_at)
         SELECT k->>0, (k->>1)::int8, spendbrake_now() {_TUPLES}
-        {sql.add("model", "count")}, asked_at = excluded.asked_at""",
+        ON CONFLICT (model) DO UPDATE SET count = t.count + excluded.count, asked_at = excluded.asked_at""",
     "add_events": sql.insert("ledger_runevent", ["run_id", "at", "kind", "data"]),
     "add_corrections": sql.insert(
         "ledger_correction", ["hold_id", "at", "before_state", "before_usd", "after_usd", "actor", "reason"]
