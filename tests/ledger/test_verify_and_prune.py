@@ -6,7 +6,8 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from governance.ledger.integrity.pruning import prune
-from governance.ledger.models import Checkpoint, Hold, Run
+from governance.ledger.integrity.verification import verify
+from governance.ledger.models import Alert, Checkpoint, Hold, Run, RunEvent
 from tests.support.ledger import model_call, usage
 
 
@@ -47,9 +48,39 @@ def test_pruning_keeps_totals_the_audit_log_and_all_that_is_unfinished(admin, cl
     before = (admin.days(), admin.get("/usage?group_by=tenant,model"), admin.get("/audit")["results"])
 
     clock.set(timezone.now() + timedelta(days=29))
-    assert prune(actor="test", keep_days=30) == (0, 0)
+    assert prune(actor="test", keep_days=30) == (0, 0, 0)
     clock.advance(2 * 86_400)
-    assert prune(actor="test", keep_days=30) == (2, 1)
+    assert prune(actor="test", keep_days=30) == (2, 1, 0)
     assert (admin.days(), admin.get("/usage?group_by=tenant,model"), admin.get("/audit")["results"][1:]) == before
     assert {str(run.id) for run in Run.objects.all()} == {stopped.id, unsettled.id}
     assert (Hold.objects.count(), Checkpoint.objects.count()) == (2, 1)
+
+
+def test_a_large_run_goes_in_rounds_and_the_totals_balance_between_them(admin, clock, monkeypatch):
+    monkeypatch.setattr("governance.ledger.integrity.pruning.ROWS_PER_ROUND", 2)
+    clock.set(timezone.now())
+    agent = admin.agent()
+    for _ in range(5):
+        agent.settle(agent.reserve(**model_call()), **usage())
+    admin.ok("POST", f"{agent.path}/finish")
+    clock.advance(4 * 86_400)
+    left = []
+
+    def go_on():
+        left.append(Hold.objects.count())
+        return not verify().mismatches and left[-1] > 1
+
+    assert (prune(actor="test", keep_days=3, go_on=go_on), left) == ((4, 0, 0), [5, 5, 3, 1])
+    assert prune(actor="test", keep_days=3) == (1, 1, 0)
+    assert (admin.days().popitem()[1], RunEvent.objects.count()) == ("0.03", 0)
+
+
+def test_only_alerts_that_were_acknowledged_long_ago_are_pruned(admin, clock):
+    for engaged in (True, False, True):
+        admin.switch("global", engaged)
+    old, recent, unread = Alert.objects.order_by("id")
+    for alert, days in ((old, 2), (recent, 2)):
+        admin.ok("POST", f"/alerts/{alert.id}/acknowledge")
+        clock.advance(days * 86_400)
+    assert prune(actor="test", keep_days=3).alerts == 1
+    assert set(Alert.objects.all()) == {recent, unread}

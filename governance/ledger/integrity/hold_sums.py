@@ -3,6 +3,9 @@
 QUARTER = "date_bin('15 min', created_at, 'epoch')"
 USAGE = ("calls", "input_tokens", "output_tokens", "cached_tokens", "spent_usd", "estimated_usd")
 SUMS = (*USAGE, "unconfirmed_usd")
+# What holds add to their run's own totals, once they have ended.
+OF_A_RUN = """count(*) FILTER (WHERE tool IS NULL AND embedding IS NULL) AS steps,
+    sum(input_tokens + output_tokens) AS tokens, sum(cost_usd) AS spent_usd"""
 
 _AS_STORED = "date, tenant_id, feature_id, global_date"
 KEYS = f'{_AS_STORED}, model, provider, plan, granted_model, prepaid, "user", key_id'

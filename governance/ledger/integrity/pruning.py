@@ -1,101 +1,120 @@
 """Deleting old detail. Totals, the audit log and whatever is open or waits for a decision all stay."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
-from itertools import accumulate, takewhile
+from contextlib import suppress
+from datetime import timedelta
 from typing import Any, NamedTuple
-from uuid import UUID
 
 from django.db import connection
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from governance.ledger import ids
 from governance.ledger.integrity import hold_sums
-from governance.ledger.models import Counter
+from governance.ledger.models import Alert, Checkpoint, Counter, Hold, Run, RunEvent, UnpricedModel
 from tenants import audit, clock
 from tenants.errors import invalid
 from tenants.lock import ledger_lock
 
 MIN_KEEP_DAYS = 3  # A hold may last a day, and a billing day two.
 MAX_KEEP_DAYS = 10_000
-HOLDS_PER_ROUND = 2000  # Agents wait while the lock is held.
+ROWS_PER_ROUND = 2000  # Agents wait while the lock is held.
 RUNS_PER_ROUND = 200
 
 
 class Pruned(NamedTuple):
     holds: int
     runs: int
+    alerts: int
 
 
-# A run goes with all its holds, so its own totals can be checked for as long as it exists.
-_OLD_RUNS = """
-SELECT id, (SELECT count(*) FROM ledger_hold WHERE run_id = ledger_run.id) FROM ledger_run
-WHERE id > %(after)s AND id < %(before_id)s AND ended_at < %(before)s AND active_at < %(before)s
-AND NOT EXISTS (SELECT FROM ledger_hold WHERE run_id = ledger_run.id AND state = 'open') ORDER BY id LIMIT %(most)s
-"""
-_OLD_HOLDS = """
-SELECT id FROM ledger_hold WHERE id > %(after)s AND id < %(before_id)s AND run_id IS NULL AND ended_at < %(before)s
-ORDER BY id LIMIT %(most)s
-"""
+# A run's totals shrink as its holds go, so that `verify` balances between any two rounds.
 _FOLD = f"""
 WITH gone AS (
-    DELETE FROM ledger_hold WHERE id = ANY (%(hold_ids)s::uuid[]) OR run_id = ANY (%(run_ids)s::uuid[]) RETURNING *
+    DELETE FROM ledger_hold WHERE id = ANY (%s::uuid[]) RETURNING *
 ), corrections AS (
     DELETE FROM ledger_correction WHERE hold_id = ANY (ARRAY(SELECT id FROM gone))
 ), quarters AS (
     UPDATE ledger_quartertotal q SET pruned_usd = coalesce(pruned_usd, 0) + part.usd FROM (
         SELECT {hold_sums.QUARTER} AS starts_at, sum(cost_usd) AS usd FROM gone GROUP BY 1
     ) part WHERE q.starts_at = part.starts_at
+), runs AS (
+    UPDATE ledger_run r SET steps = r.steps - part.steps, tokens = r.tokens - coalesce(part.tokens, 0),
+        spent_usd = r.spent_usd - part.spent_usd
+    FROM (SELECT run_id, {hold_sums.OF_A_RUN} FROM gone GROUP BY 1) part WHERE r.id = part.run_id
 ), folded AS (
     INSERT INTO ledger_prunedtotal AS t ({hold_sums.KEYS}, {", ".join(hold_sums.SUMS)})
     {hold_sums.of_holds("gone")}
     ON CONFLICT ({hold_sums.KEYS}) DO UPDATE SET {", ".join(f"{c} = t.{c} + excluded.{c}" for c in hold_sums.SUMS)}
 ) SELECT count(*) FROM gone
 """
-_OF_A_RUN = {"ledger_runevent": "run_id", "ledger_checkpoint": "run_id", "ledger_run": "id"}
+
+
+class _Interrupted(Exception):
+    pass
 
 
 def prune(*, actor: str, keep_days: int, go_on: Callable[[], bool] = lambda: True) -> Pruned:
-    """Holds, and runs with their traces and checkpoints, that ended more than `keep_days` ago."""
+    """What ended more than `keep_days` ago: holds, runs with their traces and checkpoints, and acknowledged alerts."""
     if not MIN_KEEP_DAYS <= keep_days <= MAX_KEEP_DAYS:
         raise invalid({"keep_days": f"Keep from {MIN_KEEP_DAYS} to {MAX_KEEP_DAYS:,} days."})
-    total = Pruned(0, 0)
-    for hold_ids, run_ids in takewhile(lambda _: go_on(), _rounds(clock.now() - timedelta(days=keep_days))):
-        with ledger_lock(), connection.cursor() as cursor:
-            cursor.execute(_FOLD, {"hold_ids": hold_ids, "run_ids": run_ids})
-            total = Pruned(total.holds + cursor.fetchone()[0], total.runs + len(run_ids))
-            for table, column in _OF_A_RUN.items():
-                cursor.execute(f"DELETE FROM {table} WHERE {column} = ANY (%s::uuid[])", [run_ids])
-    _drop_old_counters(keep_days, go_on)
+    pruning = _Pruning(keep_days, go_on)
+    with suppress(_Interrupted):
+        pruning.run()
+    total = Pruned(pruning.holds, pruning.runs, pruning.alerts)
     if any(total):
         audit.record(actor=actor, action="detail.prune", target=f"older than {keep_days} days", after=total._asdict())
     return total
 
 
-def _drop_old_counters(keep_days: int, go_on: Callable[[], bool]) -> None:
-    """Those of periods that ended that long ago. No budget reads them again, and reports read the totals."""
-    old = Counter.objects.filter(last__lt=clock.now().date() - timedelta(days=keep_days)).order_by("id")
-    after = 0
-    while go_on() and (found := list(old.filter(id__gt=after).values_list("id", flat=True)[:HOLDS_PER_ROUND])):
-        with ledger_lock():
-            Counter.objects.filter(id__in=found).delete()
-        after = found[-1]
+class _Pruning:
+    """Rows are found without the lock: what has ended stays ended, and the fold reads each charge as it then is."""
 
+    def __init__(self, keep_days: int, go_on: Callable[[], bool]) -> None:
+        self.holds = self.runs = self.alerts = 0
+        self._before, self._go_on = clock.now() - timedelta(days=keep_days), go_on
 
-def _rounds(before: datetime) -> Iterator[tuple[list[Any], list[Any]]]:
-    """Found without the lock: what has ended stays ended, and the fold reads each charge as it then is."""
-    old: dict[str, Any] = {"before": before, "before_id": ids.new_id(before), "after": UUID(int=0)}
-    while holds := _found(_OLD_HOLDS, old | {"most": HOLDS_PER_ROUND}):
-        yield [row[0] for row in holds], []
-        old["after"] = holds[-1][0]
-    old["after"] = UUID(int=0)
-    while runs := _found(_OLD_RUNS, old | {"most": RUNS_PER_ROUND}):
-        holds_before = accumulate((row[1] for row in runs), initial=0)
-        run_ids = [row[0] for row, taken in zip(runs, holds_before, strict=False) if taken < HOLDS_PER_ROUND]
-        yield [], run_ids
-        old["after"] = run_ids[-1]
+    def run(self) -> None:
+        ended = {"id__lt": ids.new_id(self._before), "ended_at__lt": self._before}
+        self._fold(Hold.objects.filter(run=None, **ended))
+        still_holds = Exists(Hold.objects.filter(run=OuterRef("id"), state="open"))
+        old_runs = Run.objects.filter(~still_holds, active_at__lt=self._before, **ended)
+        for run_ids in self._rounds(old_runs, RUNS_PER_ROUND):
+            self._drop_runs(run_ids)
+        # No budget reads these again, and reports read the totals.
+        for found in self._rounds(Counter.objects.filter(last__lt=self._before.date())):
+            with ledger_lock():
+                Counter.objects.filter(id__in=found).delete()
+        for found in self._rounds(UnpricedModel.objects.filter(asked_at__lt=self._before)):
+            with ledger_lock():
+                UnpricedModel.objects.filter(pk__in=found, asked_at__lt=self._before).delete()
+        old_alerts = Alert.objects.filter(acknowledged_at__lt=self._before)
+        for found in self._rounds(old_alerts.exclude(deliveries__state="pending")):
+            Alert.objects.filter(id__in=found).delete()
+            self.alerts += len(found)
 
+    def _drop_runs(self, run_ids: list[Any]) -> None:
+        # In the order of ids, the holds of one run come straight from an index. Those of many are sorted each round.
+        sizes = Hold.objects.filter(run__in=run_ids).values("run").annotate(size=Count("*"))
+        for large in list(sizes.filter(size__gt=ROWS_PER_ROUND).values_list("run", flat=True)):
+            self._fold(Hold.objects.filter(run=large))
+        self._fold(Hold.objects.filter(run__in=run_ids))
+        for found in self._rounds(RunEvent.objects.filter(run__in=run_ids)):
+            RunEvent.objects.filter(id__in=found).delete()
+        Checkpoint.objects.filter(run__in=run_ids).delete()
+        with ledger_lock(), connection.cursor() as cursor:
+            cursor.execute("DELETE FROM ledger_run WHERE id = ANY (%s::uuid[])", [run_ids])
+            self.runs += cursor.rowcount
 
-def _found(query: str, values: dict[str, Any]) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(query, values)
-        return list(cursor.fetchall())
+    def _fold(self, holds: QuerySet[Hold]) -> None:
+        for found in self._rounds(holds):
+            with ledger_lock(), connection.cursor() as cursor:
+                cursor.execute(_FOLD, [found])
+                self.holds += cursor.fetchone()[0]
+
+    def _rounds(self, rows: QuerySet[Any], most: int | None = None) -> Iterator[list[Any]]:
+        keys = rest = rows.order_by("pk").values_list("pk", flat=True)
+        while found := list(rest[: most or ROWS_PER_ROUND]):
+            if not self._go_on():
+                raise _Interrupted
+            yield found
+            rest = keys.filter(pk__gt=found[-1])

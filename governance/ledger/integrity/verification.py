@@ -22,11 +22,10 @@ _PARTS = {
     "day_parts": hold_sums.of_holds("ledger_hold WHERE {chunk}", with_open=True),
     "quarter_parts": f"""SELECT {hold_sums.QUARTER} AS starts_at, sum(cost_usd) AS spent_usd
         FROM ledger_hold WHERE {{chunk}} GROUP BY 1""",
-    "run_parts": """SELECT run_id AS id, count(*) FILTER (WHERE tool IS NULL AND embedding IS NULL) AS steps,
-        sum(input_tokens + output_tokens) AS tokens, sum(cost_usd) AS spent_usd,
+    "run_parts": f"""SELECT run_id AS id, {hold_sums.OF_A_RUN},
         sum(held_input_tokens + held_output_tokens) FILTER (WHERE state = 'open') AS held_tokens,
         sum(amount_usd) FILTER (WHERE state = 'open') AS held_usd
-        FROM ledger_hold WHERE {chunk} AND run_id IS NOT NULL GROUP BY 1""",
+        FROM ledger_hold WHERE {{chunk}} AND run_id IS NOT NULL GROUP BY 1""",
 }
 _PRUNED = [
     f"INSERT INTO day_parts SELECT {hold_sums.KEYS}, {', '.join(hold_sums.SUMS)}, 0, 0 FROM ledger_prunedtotal",
