@@ -13,7 +13,7 @@ from tests.support.postgres import Postgres, sql
 
 NAMES = (
     *("api", "gateway", "supervisor", "runaway", "gateway_runaway", "simulation", "loops"),
-    *("charges", "sdk", "alerts", "overload", "pages", "scale"),
+    *("charges", "sdk", "alerts", "overload", "neighbour", "snapshot", "pages", "scale"),
 )
 LONG = ("soak",)
 
