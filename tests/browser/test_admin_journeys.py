@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.harness import PASSWORD, assert_accessible, open_page
+from tests.browser.harness import PASSWORD, assert_accessible, open_page, sign_in
 from tests.support.ledger import unique
 
 
@@ -106,3 +106,22 @@ def test_an_import_is_corrected_previewed_and_saved(page, server):
     press(page, "Import 1 tenant")
     expect(page.get_by_role("status")).to_contain_text("Imported 1 tenant")
     assert server.admin.get(f"/tenants/{tenant}").json()["daily_limit_usd"] == "1200.50"
+
+
+def test_a_provider_is_added_and_tested_without_typing_its_key_twice(browser, server, provider):
+    slug = unique("gemini")
+    with open_page(browser, server.url) as page:
+        sign_in(page, server)
+        page.goto("/settings/providers/new")
+        page.get_by_label("Service").select_option("Google Gemini")
+        page.get_by_label("API key").fill("a-secret")
+        page.get_by_label("Base URL").fill("nowhere")
+        press(page, "Add provider")
+        expect(page.get_by_text("What you typed is kept")).to_be_visible()
+        page.get_by_label("Base URL").fill(provider)
+        page.get_by_text("More settings").click()
+        page.get_by_label("Slug", exact=True).fill(slug)
+        press(page, "Add provider")
+        page.locator(f"button[value={slug}]").click()
+        expect(page.get_by_text("Nothing was spent")).to_be_visible()
+    assert server.admin.get(f"/providers/{slug}").json()["has_key"]

@@ -70,7 +70,7 @@ class Percent(forms.DecimalField):
     widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
 
     def to_python(self, value: Any) -> Any:
-        return super().to_python(value.strip().removesuffix("%") if isinstance(value, str) else value)
+        return super().to_python(value.strip().removesuffix("%").replace(",", ".") if isinstance(value, str) else value)
 
 
 class ProviderForm(forms.Form):
@@ -99,6 +99,7 @@ class ProviderForm(forms.Form):
     )
     free = forms.NullBooleanField(
         label="Models with no price",
+        required=False,
         widget=forms.Select(
             choices=[("", "Are free at Ollama and vLLM only"), (True, "Are free"), (False, "Are refused")]
         ),

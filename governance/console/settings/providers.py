@@ -72,8 +72,9 @@ def _page(request: Request, form: NewProviderForm | EditProviderForm, title: str
     first = [form[name] for name in form.first_fields]
     rest = [field for field in form.visible_fields() if field not in first]
     context = {"title": title, "button": button, "back": BACK, "form": form, "first": first, "rest": rest}
-    context["opened"] = any(field.errors for field in rest)
-    return render(request, "console/settings/provider_form.html", context)
+    return render(
+        request, "console/settings/provider_form.html", context | {"opened": any(field.errors for field in rest)}
+    )
 
 
 def _version(provider: Provider) -> int:

@@ -14,7 +14,7 @@ VERSION = r"/v1(?:beta|alpha)?"
 # A client adds the version to its base URL, which may already end in one. No segment can be "..".
 PATH = re.compile(rf"(?:{VERSION})*({VERSION})/models(?:/(\w[\w.@+-]{{0,199}})(?::(\w+))?)?", re.ASCII)
 LAST_VERSION = re.compile(rf"{VERSION}\Z")
-METERED = {
+METERED: dict[str, type[Generate | Embed]] = {
     "generateContent": Generate,
     "streamGenerateContent": Generate,
     "embedContent": Embed,
