@@ -34,9 +34,9 @@ def billing_day(scope: Daily, now: datetime) -> Day:
     return _whole_day(now.astimezone(ZoneInfo(scope.timezone)).date(), scope.timezone)
 
 
-def pinned_day(open_day: Day, new_zone: str) -> Day:
+def pinned_day(unchanged: Day, new_zone: str) -> Day:
     """The open day after a change of zone: it ends no sooner, and not before its date is over in the new zone."""
-    return Day(open_day.date, max(open_day.resets_at, _whole_day(open_day.date, new_zone).resets_at))
+    return Day(unchanged.date, max(unchanged.resets_at, _whole_day(unchanged.date, new_zone).resets_at))
 
 
 def end_of(last: date, scope: Daily, today: Day) -> datetime:

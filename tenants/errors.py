@@ -9,7 +9,7 @@ STATUS_BY_CODE = {
     **dict.fromkeys(("tenant_daily_limit", "global_daily_limit", "kill_switch", "run_budget", "call_budget"), 402),
     **dict.fromkeys(("step_cap", "token_cap", "deadline", "repeated_tool_call", "no_progress"), 402),
     "budget_exceeded": 402,
-    **dict.fromkeys(("forbidden", "model_not_allowed"), 403),
+    **dict.fromkeys(("forbidden", "model_not_allowed", "tenant_archived"), 403),
     "not_found": 404,
     "method_not_allowed": 405,
     **dict.fromkeys(("conflict", "idempotency_mismatch", "hold_ended"), 409),

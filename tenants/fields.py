@@ -36,6 +36,16 @@ def zone_names() -> frozenset[str]:
     return frozenset(zoneinfo.available_timezones() - {"localtime", "Factory"})
 
 
+@functools.cache
+def _zones_by_letters() -> dict[str, str]:
+    return {name.casefold(): name for name in zone_names()}
+
+
+def zone_named(typed: Any) -> Any:
+    """Asia/Tokyo for asia/tokyo, and America/New_York for america/new york. What is no zone comes back as it is."""
+    return _zones_by_letters().get(str(typed).strip().casefold().replace(" ", "_"), typed)
+
+
 def validate_zone(name: str) -> None:
     if name not in zone_names():
         raise ValidationError("%(name)r is not an IANA time zone, such as Europe/Paris or UTC.", params={"name": name})

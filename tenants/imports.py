@@ -11,6 +11,7 @@ from tenants.errors import Problem, invalid
 from tenants.lock import ledger_lock
 from tenants.models import AuditEntry, Tenant
 from tenants.services import Planned, Values, plan_tenants
+from tenants.slugs import stored_slugs
 
 MAX_ROWS = 25_000  # Agents wait while the rows go in.
 QUARTER_HOUR_S = 900
@@ -22,7 +23,7 @@ FROM imported i WHERE i.slug = t.slug AND i.version = t.version + 1
 """
 INSERT = f"""
 INSERT INTO tenants_tenant ({", ".join(COLUMNS)}) SELECT {", ".join(COLUMNS)} FROM imported WHERE version = 1
-ON CONFLICT DO NOTHING
+AND NOT EXISTS (SELECT FROM tenants_tenant t WHERE lower(t.slug) = lower(imported.slug))
 """
 
 
@@ -37,10 +38,11 @@ def plan(*, actor: str, rows: Sequence[tuple[str, Values]]) -> Proposal:
         raise Problem("too_large", f"Import up to {MAX_ROWS:,} tenants at a time.")
     now, seen = clock.now(), set()
     planned = plan_tenants(actor=actor, rows=rows, now=now)
+    stored = stored_slugs(slug for slug, _ in rows)
     for index, (slug, _) in enumerate(rows):
-        if slug and slug in seen:
+        if (meant := stored.get(slug, slug.lower())) and meant in seen:
             planned[index] = invalid({"slug": f"An earlier row is also about {slug}."})
-        seen.add(slug)
+        seen.add(meant)
     return Proposal(now, planned)
 
 

@@ -56,16 +56,30 @@ def issue(
     return row, key
 
 
+def rename(*, actor: str, key_id: int, name: str) -> ApiKey:
+    with ledger_lock():
+        row = _get(key_id)
+        if (before := row.name) != name:
+            assign(row, {"name": name}, ("name",))
+            row.save()
+            audit.record(actor=actor, action="key.update", before={"name": before}, after={"name": name}, **_about(row))
+    return row
+
+
 def revoke(*, actor: str, key_id: int) -> ApiKey:
     with ledger_lock() as now:
-        row = ApiKey.objects.filter(pk=key_id).first()
-        if row is None:
-            raise Problem("not_found", f"There is no key {key_id}.")
+        row = _get(key_id)
         if row.revoked_at is None:
             row.revoked_at = now
             row.save()
             audit.record(actor=actor, action="key.revoke", before=audit.snapshot(row, AUDITED), **_about(row))
     return row
+
+
+def _get(key_id: int) -> ApiKey:
+    if row := ApiKey.objects.filter(pk=key_id).first():
+        return row
+    raise Problem("not_found", f"There is no key {key_id}.")
 
 
 def _about(row: ApiKey) -> dict[str, str | None]:

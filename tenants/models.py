@@ -6,7 +6,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import OuterRef, Subquery, Value
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Lower
 
 from tenants import subjects
 from tenants.fields import MoneyField, between, validate_slug, validate_zone
@@ -49,6 +49,7 @@ class Scope(models.Model):
     # After a change of zone, the day that was open then and its end.
     pinned_date = models.DateField(null=True, blank=True)
     pinned_until = models.DateTimeField(null=True, blank=True)
+    unpinned_end = models.DateTimeField(null=True, blank=True)  # When that day would have ended with no change.
     # After a change of billing day, the dates of the month that was open then.
     pinned_month_first = models.DateField(null=True, blank=True)
     pinned_month_through = models.DateField(null=True, blank=True)
@@ -87,7 +88,14 @@ class Tenant(Scope):
     runs_per_user_per_minute = models.PositiveIntegerField(
         default=10, null=True, blank=True, validators=between(0, 10_000)
     )
+    archived = models.BooleanField(default=False, db_default=False, blank=True)
     created_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        indexes = [
+            models.Index(Lower("slug"), name="tenant_any_case"),  # Not unique: see `slugs`.
+            models.Index(fields=["slug"], name="tenant_archived", condition=models.Q(archived=True)),
+        ]
 
     def __str__(self) -> str:
         return self.name or self.slug

@@ -10,11 +10,13 @@ from django.db import connection
 from tenants import audit, crowding, daily_limits, days, months
 from tenants.editing import assign, assign_as, check_version, differences
 from tenants.errors import Problem, invalid
+from tenants.fields import zone_named
 from tenants.lock import ledger_lock
 from tenants.models import GLOBAL, AuditEntry, Budget, Ceiling, Plan, Scope, Tenant
+from tenants.slugs import stored_slug, stored_slugs
 
 SCOPE_FIELDS = ("timezone", "daily_limit_usd", "alert_percents")
-TENANT_FIELDS = ("name", *SCOPE_FIELDS, "runs_per_user_per_minute", "plan", "billing_day", "allowed_models")
+TENANT_FIELDS = ("name", *SCOPE_FIELDS, "runs_per_user_per_minute", "plan", "billing_day", "allowed_models", "archived")
 CEILING_FIELDS = (*SCOPE_FIELDS, "new_tenant_limit_usd")
 EXTRA = "extra_today_usd"
 LIMIT = "daily_limit_usd"
@@ -25,8 +27,8 @@ Values = Mapping[str, Any]
 def create_tenant(*, actor: str, slug: str, values: Values) -> Tenant:
     with ledger_lock() as now:
         tenant, entry = _new_tenant(actor, slug, values, now, _plan_slugs())
-        if Tenant.objects.filter(slug=slug).exists():
-            taken = f"A tenant named {slug!r} already exists."
+        if twin := Tenant.objects.filter(slug=stored_slug(slug)).first():
+            taken = f"A tenant named {twin.slug!r} already exists{', and is archived' if twin.archived else ''}."
             raise Problem("conflict", taken, errors={"slug": taken})
         tenant.save(force_insert=True)
         _finish(tenant, entry, now)
@@ -56,12 +58,13 @@ def add_for_today(*, actor: str, slug: str, usd: Decimal, reason: str = "") -> S
 
 def plan_tenants(*, actor: str, rows: Sequence[tuple[str, Values]], now: datetime) -> list["Planned | Problem"]:
     """What creating or updating each (slug, values) would do, with nothing saved."""
-    existing = Tenant.objects.in_bulk([slug for slug, _ in rows if "\0" not in slug])
+    stored = stored_slugs(slug for slug, _ in rows)
+    existing = Tenant.objects.in_bulk(stored.values())
     known = _plan_slugs()
     plans: list[Planned | Problem] = []
     for slug, values in rows:
         try:
-            if tenant := existing.get(slug):
+            if tenant := existing.get(stored.get(slug, "")):
                 plans.append((tenant, _edit(actor, tenant, values, now, "", known)))
             else:
                 plans.append(_new_tenant(actor, slug, values, now, known))
@@ -78,6 +81,13 @@ def get_scope(slug: str) -> Scope:
     if scope is None:
         raise Problem("not_found", f"There is no tenant named {slug!r}.")
     return scope
+
+
+def unchanged_day(scope: Scope, now: datetime) -> days.Day:
+    """The open day as it was before any change of zone, so that changing the zone back leaves it as it was."""
+    day = days.billing_day(scope, now)
+    is_pinned = scope.pinned_until is not None and now < scope.pinned_until
+    return day._replace(resets_at=scope.unpinned_end) if is_pinned and scope.unpinned_end else day
 
 
 def _plan_slugs() -> set[str]:
@@ -100,6 +110,7 @@ def _new_tenant(
     tenant = Tenant(created_at=now)
     tenant.daily_limit_usd = None
     calendar = {name: values.get(name, getattr(tenant, name)) for name in ("timezone", "billing_day")}
+    calendar["timezone"] = zone_named(calendar["timezone"])
     assign(tenant, {"slug": slug, **calendar}, ("slug", *calendar))
     _apply(tenant, values, now, plans)
     return tenant, audit.entry(at=now, actor=actor, action="tenant.create", target=slug, after=_shown(tenant, now))
@@ -119,12 +130,14 @@ def _edit(
 
 
 def _apply(scope: Scope, values: Values, now: datetime, plans: Collection[str]) -> None:
-    open_day, zone, billing_day = days.billing_day(scope, now), scope.timezone, scope.billing_day
+    open_day, zone, billing_day = unchanged_day(scope, now), scope.timezone, scope.billing_day
     open_month, columns = months.pin(scope, open_day.date), dict(values)
     if isinstance(scope, Tenant) and "plan" in columns:
         if (plan := columns.pop("plan")) is not None and plan not in plans:
             raise invalid({"plan": f"There is no plan named {plan!r}."})
         scope.plan_id = plan
+    if "timezone" in columns:
+        columns["timezone"] = zone_named(columns["timezone"])
     if LIMIT in columns:
         _set_daily_limit(scope, columns.pop(LIMIT))
     if EXTRA in columns:
@@ -134,6 +147,7 @@ def _apply(scope: Scope, values: Values, now: datetime, plans: Collection[str]) 
     scope.alert_percents = sorted(set(scope.alert_percents))
     if scope.timezone != zone:
         scope.pinned_date, scope.pinned_until = days.pinned_day(open_day, scope.timezone)
+        scope.unpinned_end = open_day.resets_at
     if scope.billing_day != billing_day and _has_reserved(scope):
         scope.pinned_month_first, scope.pinned_month_through = open_month
 

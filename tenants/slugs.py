@@ -1,7 +1,9 @@
 """Letter case does not tell tenants apart. Only an upgraded database can hold two that differ in nothing else."""
 
 from collections.abc import Iterable
+from typing import Any
 
+from django.db.models import QuerySet
 from django.db.models.functions import Lower
 
 from tenants.fields import storable
@@ -20,3 +22,8 @@ def stored_slugs(typed: Iterable[str]) -> dict[str, str]:
 def stored_slug(typed: str) -> str:
     """As it was typed, if it means no tenant."""
     return stored_slugs([typed]).get(typed, typed)
+
+
+def archived_slugs() -> QuerySet[Any]:
+    """For leaving what belongs to them out of a list."""
+    return Tenant.objects.filter(archived=True).values("slug")

@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from governance.api import access, fields
-from governance.ledger import features
+from governance.ledger import features, removing
 from governance.ledger.models import Feature
 from governance.ledger.runs.limits import FEATURE_FIELDS
 
@@ -39,3 +39,8 @@ class FeatureView(RetrieveAPIView[Feature]):
         values = fields.read_changes(FeatureSerializer, request.data, slug=slug)
         feature = features.update_feature(actor=access.actor(request), slug=slug, values=values)
         return Response(fields.show(FeatureSerializer, feature))
+
+    @extend_schema(summary="Delete a feature that has never been used")
+    def delete(self, request: Request, slug: str) -> Response:
+        removing.delete_feature(actor=access.actor(request), slug=slug)
+        return Response(status=204)

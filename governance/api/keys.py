@@ -8,8 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from governance.api import access, fields
+from governance.ledger.commands.revoking import revoke_key
 from governance.ledger.features import create_key
-from tenants import keys
 from tenants.models import ApiKey
 
 
@@ -29,6 +29,10 @@ class NewKeySerializer(KeySerializer):
 
     class Meta(KeySerializer.Meta):
         fields = (*KeySerializer.Meta.fields, "key")  # type: ignore[assignment]
+
+
+class RevokeQuery(fields.Strict):
+    stop_runs = serializers.BooleanField(required=False, help_text="Also stop the runs that the key started.")
 
 
 class KeyFilter(django_filters.FilterSet):
@@ -52,7 +56,8 @@ class KeyView(RetrieveAPIView[ApiKey]):
     serializer_class = KeySerializer
     lookup_field = "id"
 
-    @extend_schema(summary="Revoke a key")
+    @extend_schema(summary="Revoke a key", parameters=[RevokeQuery])
     def delete(self, request: Request, id: int) -> Response:
-        keys.revoke(actor=access.actor(request), key_id=id)
+        options = fields.read(RevokeQuery, request.query_params.dict())
+        revoke_key(actor=access.actor(request), key_id=id, **options)
         return Response(status=204)

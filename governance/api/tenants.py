@@ -13,8 +13,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from governance.api import access, fields
+from governance.ledger import removing
 from governance.ledger.models import DayTotal
 from governance.ledger.reads import reports
+from governance.ledger.reads.filters import YesOrNo
 from tenants import clock, services
 from tenants.models import GLOBAL, Ceiling, Scope, Tenant
 
@@ -33,6 +35,7 @@ class ScopeSerializer(fields.StrictModel):
         allow_null=True,
         help_text="0 refuses all that costs. Null is no limit, or the plan's. A new tenant with no plan must have it.",
     )
+    timezone = serializers.CharField(required=False, max_length=64, help_text="An IANA name, such as Asia/Tokyo.")
     extra_today_usd = fields.Money(source="today.extra_usd", required=False, help_text="Lapses at the day's end.")
     today = TodaySerializer(read_only=True)
 
@@ -68,6 +71,7 @@ class TenantFilter(django_filters.FilterSet):
     search = django_filters.CharFilter(method="containing")
     timezone = django_filters.CharFilter()
     plan = django_filters.CharFilter("plan_id")
+    archived = YesOrNo(help_text="Without it, archived tenants are left out.")
 
     def containing(self, tenants: QuerySet[Tenant], _name: str, text: str) -> QuerySet[Tenant]:
         return tenants.filter(Q(slug__icontains=text) | Q(name__icontains=text))
@@ -82,7 +86,8 @@ class TenantsView(ListAPIView[Tenant]):
 
     def get_queryset(self) -> QuerySet[Tenant]:
         own = access.caller(self.request).tenant
-        return Tenant.objects.filter(slug=own) if own else Tenant.objects.all()
+        tenants = Tenant.objects.filter(slug=own) if own else Tenant.objects.all()
+        return tenants if self.request.query_params.get("archived") else tenants.filter(archived=False)
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset()))
@@ -96,8 +101,8 @@ class TenantsView(ListAPIView[Tenant]):
 
 
 @access.readable
-class TenantView(APIView):
-    serializer_class: type[ScopeSerializer] = TenantSerializer
+class ScopeView(APIView):
+    serializer_class: type[ScopeSerializer]
 
     def get(self, request: Request, slug: str = GLOBAL) -> Response:
         return Response(shown(self.serializer_class, [_reached(request, slug)])[0])
@@ -108,7 +113,16 @@ class TenantView(APIView):
         return Response(shown(self.serializer_class, [scope])[0])
 
 
-class CeilingView(TenantView):
+class TenantView(ScopeView):
+    serializer_class = TenantSerializer
+
+    @extend_schema(summary="Delete a tenant that has never reserved", description="Any other can be `archived`.")
+    def delete(self, request: Request, slug: str) -> Response:
+        removing.delete_tenant(actor=access.actor(request), slug=slug)
+        return Response(status=204)
+
+
+class CeilingView(ScopeView):
     serializer_class = CeilingSerializer
 
 

@@ -4,7 +4,7 @@ import functools
 from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.db.models import Count, Window
+from django.db.models import Count, QuerySet, Window
 from django.db.models.functions import Length
 from django.http import HttpRequest
 
@@ -12,6 +12,7 @@ from flags.models import Switch
 from governance.console.access import has_role
 from governance.console.forms import version_of
 from tenants import clock
+from tenants.slugs import archived_slugs
 
 SECTIONS = {
     "/": "Overview",
@@ -33,8 +34,13 @@ class Engaged(NamedTuple):
     digest: int  # Changes when the banner would.
 
 
+def engaged_switches() -> QuerySet[Switch]:
+    """An archived tenant's switch stops nothing more, so it is left out until the tenant is brought back."""
+    return Switch.objects.filter(engaged=True).exclude(scope=Switch.Scope.TENANT, name__in=archived_slugs())
+
+
 def engaged() -> Engaged:
-    switches = Switch.objects.filter(engaged=True).annotate(total=Window(Count("id")))
+    switches = engaged_switches().annotate(total=Window(Count("id")))
     widest = switches.order_by(Length("name"), "id").first()  # The global switch has no name.
     if widest is None:
         return Engaged(0, None, 0)

@@ -39,10 +39,14 @@ class Offering(forms.TextInput):
         return format_html('{}<datalist id="{}-offers">{}</datalist>', field, name, options)
 
 
+def _active_slugs() -> Iterable[str]:
+    return Tenant.objects.filter(archived=False).order_by("slug").values_list("slug", flat=True)[:MOST_OFFERED]
+
+
 class TenantSlug(forms.CharField):
     """Names a tenant in any letter case, and gives the slug as it is stored."""
 
-    widget = Offering(lambda: Tenant.objects.order_by("slug").values_list("slug", flat=True)[:MOST_OFFERED])
+    widget = Offering(_active_slugs)
 
     def __init__(self, label: str = "Tenant", **options: Any) -> None:
         super().__init__(**{"label": label, "required": False, "max_length": 64, **options})

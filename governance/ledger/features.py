@@ -19,8 +19,8 @@ def create_feature(*, actor: str, slug: str, values: Mapping[str, Any]) -> Featu
     assign(feature, {"slug": slug}, ("slug",))
     set_limits(feature, values)
     with ledger_lock() as now:
-        if Feature.objects.filter(slug=slug).exists():
-            taken = f"A feature named {slug!r} already exists."
+        if twin := Feature.objects.filter(slug__iexact=slug).first():
+            taken = f"A feature named {twin.slug!r} already exists."
             raise Problem("conflict", taken, errors={"slug": taken})
         feature.created_at = now
         feature.save(force_insert=True)

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 
 ID_PATTERN = "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+
+CLOCK_SKEW = timedelta(minutes=1)  # Ids take their time from a node, and all else from the database.
 
 
 def new_id(at: datetime | None = None) -> str:

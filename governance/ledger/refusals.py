@@ -10,7 +10,7 @@ import msgspec
 from flags.keys import DEFAULT_MESSAGE, describe, switch_key
 from governance.ledger.budgets import periods, wording
 from governance.ledger.budgets.standing import BudgetStanding
-from governance.ledger.engine.rows import RunState, SwitchState
+from governance.ledger.engine.rows import Archived, RunState, SwitchState
 from governance.ledger.runs.progress import Step
 from governance.ledger.runs.token_rate import Rule, Streak
 from tenants.errors import Problem
@@ -51,7 +51,14 @@ class ModelNotAllowed(Problem):
     """It stops no run: the agent may go on with another model."""
 
 
+def tenant_archived(slug: str) -> Refusal:
+    detail = f"Tenant {slug!r} is archived, so it spends nothing. An admin can bring it back."
+    return Refusal("tenant_archived", detail, message="This account is not active.")
+
+
 def kill_switch(switch: SwitchState) -> Refusal:
+    if isinstance(switch, Archived):
+        return tenant_archived(switch.name)
     what = describe(switch.scope, switch.name)
     key, message = switch_key(switch.scope, switch.name), switch.message or DEFAULT_MESSAGE
     return Refusal("kill_switch", f"The kill switch for {what} is engaged.", switch=key, message=message)

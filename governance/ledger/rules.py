@@ -63,7 +63,7 @@ def every_refusal(
     budgets: Sequence[BudgetStanding],
     now: datetime,
 ) -> Iterator[Refusal]:
-    for switch in switches:
+    for switch in switches:  # An archived tenant counts as one.
         yield refusals.kill_switch(switch)
 
     if run is not None:

@@ -20,6 +20,7 @@ PUBLIC |= {"/sign-in/sso", "/sign-in/sso/callback", "/password/<int:person_id>/<
 VIEWER_POSTS = {"/account", "/features/<str:feature>/replay"}
 OPERATOR_POSTS = {"/switches", "/switches/lift", "/tenants/<str:slug>", "/settings/extra", "/recovery/decide"}
 OPERATOR_POSTS |= {"/runs/<uuid:run_id>/stop", "/alerts/acknowledge", "/alerts/reopen", "/alerts/failed/retry"}
+OPERATOR_POSTS |= {"/tenants/<str:slug>/extra", "/settings/extra/change"}
 ADMIN_READS = ("/settings/keys", "/settings/providers", "/settings/people")
 
 urlpatterns = [path("undeclared", lambda request: HttpResponse("secret")), path("", include("governance.urls"))]

@@ -123,3 +123,12 @@ def test_a_row_of_totals_does_not_become_a_tenant(admin):
 )
 def test_a_gap_or_a_comma_inside_a_number_is_not_guessed_at(admin, row, cause):
     assert cause in text_of(upload(admin, f"slug;limit;alert_percents\n{row}\n"))
+
+
+def test_another_letter_case_is_the_same_tenant(admin, api):
+    api.tenant(limit="1")
+    assert upload(admin, "slug,limit\nAcme,2\nacme,3\nlabs,1\nLabs,2\n").context["counts"]["error"] == 2
+    shown = upload(admin, "slug,limit\nAcme,2\n")
+    assert "This is the tenant acme" in text_of(shown)
+    confirm(admin, shown)
+    assert list(Tenant.objects.values_list("slug", "daily_limit_usd")) == [("acme", 2)]

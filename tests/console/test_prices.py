@@ -9,7 +9,7 @@ from governance.pricing.services import RATE_FIELDS
 from tenants.audit import snapshot
 from tenants.money import plain
 from tests.console.pages import confirm, fields_of, text_of, upload
-from tests.support.ledger import model_call
+from tests.support.ledger import model_call, usage
 
 HOUSE = {"model": "house", "input_per_mtok": "2", "output_per_mtok": "8"}
 
@@ -150,3 +150,12 @@ def test_a_tool_is_listed_with_its_calls_until_it_is_priced_under_any_spelling(a
     assert acme.reserve(tool="serp_search")["amount_usd"] == "0.01"
     api.ok("POST", "/tool-prices", {"tool": "serp_search", "usd_per_call": "0.02"})
     assert (acme.reserve(tool="SERP_search")["amount_usd"], ToolPrice.objects.count()) == ("0.02", 1)
+
+
+def test_a_model_that_was_only_named_in_a_settle_is_not_shown_as_refused(admin, api):
+    acme = api.tenant()
+    acme.settle(acme.reserve(**model_call(model="gpt-4o")), model="house", **usage())
+    page = text_of(admin.get("/prices?q=nothing"))
+    assert "houseNamed only in a reply" in page and "Refused" not in page
+    acme.reserve(**model_call(model="house"))
+    assert "house Refused1" in text_of(admin.get("/prices?q=nothing"))

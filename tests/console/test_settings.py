@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from django.contrib.sessions.models import Session
 
 from governance.pricing.models import Provider
@@ -80,3 +81,17 @@ def test_a_pasted_key_is_found_and_never_put_in_a_url(admin, api):
         page = admin.post("/settings/keys", {"q": pasted}, follow=True)
         assert [key.name for key in page.context["page"].rows] == ["Backend"]
         assert leaked["key"][:20] not in str(page.redirect_chain) + page.text
+
+
+@pytest.mark.parametrize("at_once", [{}, {"stop_runs": "on"}])
+def test_revoking_a_key_says_how_many_runs_go_on_and_offers_to_stop_them(admin, api, at_once):
+    api.agent()
+    key = api.ok("POST", "/keys", {"role": "service"})
+    runs, path = [type(api)(key["key"]).start() for _ in range(2)], f"/settings/keys/{key['id']}"
+    admin.post(f"{path}/rename", fields_of(admin.get(f"{path}/rename")) | {"name": "Backend"})
+    assert "It started 2 live runs" in text_of(admin.get(f"{path}/revoke"))
+    done = text_of(admin.post(f"{path}/revoke", at_once, follow=True))
+    if not at_once:
+        assert "Not stopped: 2 runs" in done and "Stop its 2 runs" in done
+        done = text_of(admin.post(f"{path}/revoke", follow=True))
+    assert "Revoked Backend, and stopped 2 runs." in done and {run.run["state"] for run in runs} == {"stopped"}

@@ -123,3 +123,39 @@ def test_a_tenants_page_covers_thirty_days_its_runs_and_its_alerts(viewer, api, 
 def test_the_zone_picker_says_when_the_day_would_next_reset(admin, api, query, said):
     api.tenant()
     assert said in text_of(admin.get(f"/tenants/-/next-reset?{query}"))
+
+
+def test_a_tenant_and_a_feature_made_by_mistake_are_deleted(admin, api):
+    api.tenant()
+    api.feature()
+    api.with_key(tenant="acme")
+    assert "Deleted with it: 1 key." in text_of(admin.get("/tenants/acme/delete"))
+    assert "No tenants yet" in text_of(admin.post("/tenants/acme/delete", follow=True))
+    assert "Deleted agent" in text_of(admin.post("/features/agent/delete", follow=True))
+
+
+@pytest.mark.parametrize(
+    ("page", "add", "change", "resource"),
+    [
+        ("/tenants/acme", "/tenants/acme", "/tenants/acme/extra", "/tenants/acme"),
+        ("/settings", "/settings/extra", "/settings/extra/change", "/global"),
+    ],
+)
+def test_what_was_added_for_today_can_be_changed_and_a_limit_of_nothing_clears_it(
+    operator, api, page, add, change, resource
+):
+    acme = api.tenant()
+    api.ok("PATCH", resource, {"daily_limit_usd": "10"})
+    for _ in range(2):
+        operator.post(add, {"usd": "5000", "csrfmiddlewaretoken": "of one page"})
+    assert f'href="{change}"' in operator.get(page).text and api.get(resource)["extra_today_usd"] == "5000.00"
+    operator.post(change, fields_of(operator.get(change)) | {"extra_today_usd": "50.00"})
+    assert api.get(resource)["today"]["limit_usd"] == "60.00"
+    api.ok("PATCH", resource, {"daily_limit_usd": "0"})
+    assert acme.reserve(usd="1").status == 402
+
+
+def test_a_zone_is_taken_in_any_letter_case(admin):
+    assert "00:00 JST" in text_of(admin.get("/tenants/-/next-reset?timezone=asia/tokyo"))
+    admin.post("/tenants/-/new", NEW | {"no_limit": "on", "timezone": "asia/tokyo"})
+    assert Tenant.objects.get().timezone == "Asia/Tokyo"

@@ -1,6 +1,5 @@
 """What can be imported: the columns of tenants and of prices, and the services that plan and save them."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,8 +12,7 @@ from governance.pricing import services as pricing
 from governance.pricing.models import Price
 from tenants import clock, imports
 from tenants.errors import Problem
-from tenants.fields import zone_names
-from tenants.models import AuditEntry
+from tenants.models import AuditEntry, Tenant
 
 Values = dict[str, Any]
 Outcomes = Sequence[tuple[object, AuditEntry | None] | Problem]
@@ -31,16 +29,7 @@ class Kind(NamedTuple):
     unlimited: Sequence[str]  # The columns that may say "none".
     plan: Callable[[str, list[Values]], tuple[Outcomes, Callable[[], None]]]  # Also returns how to save it.
     # Makes the function that says what to check about a row, given its values and what would be saved.
-    reviewer: Callable[[], Callable[[Values, Any], list[str]]] = lambda: lambda values, row: []
-
-
-@functools.cache
-def _zones() -> dict[str, str]:
-    return {name.casefold(): name for name in zone_names()}
-
-
-def _zone(text: str) -> str:
-    return _zones().get(text.casefold().replace(" ", "_"), text)
+    reviewer: Callable[[], Callable[[Values, Any], list[str]]]
 
 
 def _plan_tenants(actor: str, rows: list[Values]) -> tuple[Outcomes, Callable[[], None]]:
@@ -56,6 +45,11 @@ def _plan_prices(actor: str, rows: list[Values]) -> tuple[Outcomes, Callable[[],
                 raise outcome
 
     return pricing.plan_prices(actor=actor, rows=rows), save
+
+
+def _review_tenant(values: Values, tenant: Tenant) -> list[str]:
+    notes = [] if values["slug"] == tenant.slug else [f"This is the tenant {tenant.slug}, in another letter case."]
+    return [*notes, "This tenant is archived, and stays so."] if tenant.archived else notes
 
 
 def _price_reviewer() -> Callable[[Values, Price], list[str]]:
@@ -81,13 +75,14 @@ TENANTS = Kind(
     parsers={
         "slug": str,
         "name": str,
-        "timezone": _zone,
+        "timezone": str,
         "alert_percents": parse_percents,
         "runs_per_user_per_minute": cells.whole_number,
     },
     aliases={"tenant": "slug", "daily limit": "daily_limit_usd", "limit": "daily_limit_usd", "zone": "timezone"},
     unlimited=["daily_limit_usd", "runs_per_user_per_minute"],
     plan=_plan_tenants,
+    reviewer=lambda: _review_tenant,
 )
 PRICES = Kind(
     noun="price",

@@ -3,19 +3,22 @@ from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from governance.console.access import Request, allow
 from governance.console.confirming import confirmation
-from governance.console.forms import Search, posted, problems_on
+from governance.console.forms import Search, VersionedForm, posted, problems_on, version_of
 from governance.console.lists import TenantSlug
 from governance.console.once import NOT_SHOWN_AGAIN, once
 from governance.console.paging import keyset
+from governance.console.templatetags.console import counted
+from governance.ledger.commands.revoking import live_runs, revoke_key
 from governance.ledger.features import create_key
 from governance.pricing.models import Provider
 from tenants import keys
+from tenants.editing import check_version
 from tenants.models import ApiKey
 
 BACK = "/settings/keys"
@@ -47,6 +50,14 @@ class KeyForm(forms.Form):
     )
 
 
+class RenameForm(VersionedForm):
+    name = KeyForm.base_fields["name"]
+
+
+class RevokeForm(forms.Form):
+    stop_runs = forms.BooleanField(label="Also stop the runs that it started", required=False)
+
+
 @allow(get="admin", post="admin")
 def index(request: Request) -> HttpResponse:
     """The search is posted, since what is pasted into it may be a whole key, which must stay out of URLs."""
@@ -61,7 +72,10 @@ def index(request: Request) -> HttpResponse:
         rows = rows.filter(
             Q(name__icontains=text) | Q(tenant__slug__iexact=text) | Q(hint__icontains=text.rstrip("…."))
         )
-    return render(request, "console/settings/keys.html", {"form": form, "page": keyset(request, rows)})
+    page = keyset(request, rows)
+    runs = _runs_that_go_on([key for key in page.rows if key.revoked_at])
+    listed = [(key, runs.get(key.pk)) for key in page.rows]
+    return render(request, "console/settings/keys.html", {"form": form, "page": page, "rows": listed})
 
 
 def _without_secret(text: str) -> str:
@@ -88,12 +102,44 @@ def create(request: Request) -> HttpResponse:
 
 
 @allow(get="admin", post="admin")
-def revoke(request: Request, key_id: int) -> HttpResponse:
+def rename(request: Request, key_id: int) -> HttpResponse:
     row = get_object_or_404(ApiKey, pk=key_id)
-    name = row.name or f"{row.hint}…"
-    if request.method == "POST":
-        keys.revoke(actor=request.user.email, key_id=key_id)
-        messages.success(request, f"Revoked {name}.")
+    form = RenameForm(posted(request), initial={"name": row.name, "version": version_of(row.name)})
+    if form.is_valid():
+        with problems_on(form):
+            check_version(form.saved["version"], form.cleaned_data["version"])
+            keys.rename(actor=request.user.email, key_id=key_id, name=form.cleaned_data["name"])
+            messages.success(request, "Saved.")
+            return redirect(BACK)
+    context = {"title": f"Name of {row.hint}…", "form": form, "button": "Save", "back": BACK}
+    return render(request, "console/form.html", context)
+
+
+@allow(get="admin", post="admin")
+def revoke(request: Request, key_id: int) -> HttpResponse:
+    """Also for a key that is already revoked, to stop the runs that went on."""
+    row, form = get_object_or_404(ApiKey, pk=key_id), RevokeForm(posted(request))
+    name, runs = row.name or f"{row.hint}…", _runs_that_go_on([row]).get(key_id, 0)
+    if form.is_valid():
+        stop_runs = form.cleaned_data["stop_runs"] or row.revoked_at is not None
+        stopped = revoke_key(actor=request.user.email, key_id=key_id, stop_runs=stop_runs)
+        messages.success(request, f"Revoked {name}" + (f", and stopped {counted(stopped, 'run')}." if stopped else "."))
+        if runs and not stop_runs:
+            messages.warning(request, f"Not stopped: {counted(runs, 'run')} that it started.")
         return redirect(BACK)
-    consequence = "Whatever uses this key is refused from its next request. This cannot be undone."
-    return confirmation(request, f"Revoke {name}?", consequence, button="Revoke key", back=BACK)
+    kept = "Stopped runs keep their work, and wait under Recovery."
+    if row.revoked_at:
+        title = f"Stop the {counted(runs, 'run')} that {name} started?"
+        return confirmation(request, title, f"The key is already revoked. {kept}", button="Stop runs", back=BACK)
+    consequence = "Every request with this key is refused from now on. This cannot be undone."
+    if runs:
+        consequence += f" It started {counted(runs, 'live run')}. A run has its own credential, and goes on spending."
+        form.fields["stop_runs"].help_text = kept
+    title = f"Revoke {name}?"
+    return confirmation(request, title, consequence, button="Revoke key", back=BACK, form=form if runs else None)
+
+
+def _runs_that_go_on(rows: list[ApiKey]) -> dict[int | None, int]:
+    """By key. An agent key's run has no credential but the key."""
+    runs = live_runs().filter(key_id__in=[row.pk for row in rows if row.role != ApiKey.Role.AGENT])
+    return dict(runs.values_list("key_id").annotate(Count("id")))

@@ -3,16 +3,18 @@
 from datetime import datetime
 
 from django.contrib import messages
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.html import escape
 
 from governance.console.access import Request, allow
-from governance.console.forms import posted, problems_on
+from governance.console.forms import VersionedForm, posted, problems_on
+from governance.console.once import once
 from governance.console.templatetags.console import duration, moment_text, money
-from governance.console.tenants.forms import EditTenantForm, ExtraForm, NewTenantForm, ScopeForm
+from governance.console.tenants.forms import ChangeExtraForm, EditTenantForm, ExtraForm, NewTenantForm, ScopeForm
 from tenants import clock, days, services
-from tenants.fields import zone_names
+from tenants.errors import Problem
+from tenants.fields import zone_named, zone_names
 from tenants.models import GLOBAL, Scope, Tenant
 
 
@@ -39,27 +41,40 @@ def edit(request: Request, slug: str) -> HttpResponse:
     return render(request, "console/tenants/form.html", page | scope_form_context(form, tenant))
 
 
+@allow(get="operator", post="operator")
+def change_extra(request: Request, slug: str = GLOBAL) -> HttpResponse:
+    scope, back = services.get_scope(slug), _page_of(slug)
+    today = days.billing_day(scope, clock.now()).date
+    saved = {services.EXTRA: days.extra_on(scope, today), "version": scope.version}
+    form = ChangeExtraForm(posted(request), initial=saved)
+    if save_scope(request, form, slug):
+        return redirect(back)
+    lead = f"For {'the ceiling' if slug == GLOBAL else scope}. What has been spent stays spent."
+    context = {"title": "Change what was added for today", "lead": lead, "form": form, "button": "Save", "back": back}
+    return render(request, "console/form.html", context)
+
+
 @allow(get="admin")
 def next_reset(request: Request) -> HttpResponse:
     scope = services.get_scope(request.GET["of"]) if request.GET.get("of") else None
     return HttpResponse(escape(_reset_sentence(scope, request.GET.get("timezone", "").strip(), clock.now())))
 
 
-def get_tenant(slug: str) -> Scope:
-    if slug == GLOBAL:
-        raise Http404
-    return services.get_scope(slug)
+def get_tenant(slug: str) -> Tenant:
+    if tenant := Tenant.objects.filter(slug=slug).first():
+        return tenant
+    raise Problem("not_found", f"There is no tenant named {slug!r}.")
 
 
 def scope_form_context(form: ScopeForm, scope: Scope | None) -> dict[str, object]:
     return {"form": form, "scope": scope, "next_reset": _reset_sentence(scope, form["timezone"].value(), clock.now())}
 
 
-def save_scope(request: Request, form: ScopeForm, slug: str) -> bool:
+def save_scope(request: Request, form: VersionedForm, slug: str) -> bool:
     if form.is_valid():
         with problems_on(form):
-            values = dict(form.cleaned_data)
-            change = {"version": values.pop("version"), "reason": values.pop("reason")}
+            change = {name: form.cleaned_data[name] for name in ("version", "reason")}
+            values = {name: value for name, value in form.edited().items() if name not in change}
             services.update_scope(actor=request.user.email, slug=slug, values=values, **change)
             messages.success(request, "Saved. It applies from the next call.")
             return True
@@ -68,7 +83,7 @@ def save_scope(request: Request, form: ScopeForm, slug: str) -> bool:
 
 def add_extra(request: Request, form: ExtraForm, slug: str) -> bool:
     if form.is_valid():
-        with problems_on(form):
+        with problems_on(form), once(request, back=_page_of(slug)):
             usd, reason = form.cleaned_data["usd"], form.cleaned_data["note"]
             services.add_for_today(actor=request.user.email, slug=slug, usd=usd, reason=reason)
             messages.success(request, f"Added {money(usd)} to today’s limit.")
@@ -76,13 +91,18 @@ def add_extra(request: Request, form: ExtraForm, slug: str) -> bool:
     return False
 
 
+def _page_of(slug: str) -> str:
+    return "/settings" if slug == GLOBAL else f"/tenants/{slug}"
+
+
 def _reset_sentence(scope: Scope | None, zone: str, now: datetime) -> str:
-    if zone not in zone_names():
+    if (zone := zone_named(zone)) not in zone_names():
         return "Type a city, and choose its zone from the list."
     ordinary = day = days.billing_day(Tenant(timezone=zone), now)
     if scope:
         day = days.billing_day(scope, now)
-        day = day if zone == scope.timezone else days.pinned_day(day, zone)
+        day = day if zone == scope.timezone else days.pinned_day(services.unchanged_day(scope, now), zone)
+        day = day if day.resets_at > now else ordinary
     wait = duration((day.resets_at - now).total_seconds() // 60 * 60)
     caveat = "" if day == ordinary else " A change of zone never cuts the open day short. Later days end at midnight."
     return f"The day next resets on {moment_text(day.resets_at, zone)}, in {wait}.{caveat}"

@@ -80,8 +80,17 @@ class NewTenantForm(TenantForm):
     )
 
 
-class ChangeForm(VersionedForm):
+class ReasonForm(forms.Form):
     reason = note_field("Reason", "For the audit log.")
+
+
+class ChangeForm(VersionedForm, ReasonForm):
+    pass
+
+
+class ChangeExtraForm(ChangeForm):
+    extra_today_usd = Dollars(label="Added for today", help_text="In all. Enter 0 to take it all back.")
+    field_order = ["extra_today_usd"]
 
 
 class EditTenantForm(TenantForm, ChangeForm):
@@ -95,6 +104,7 @@ class ExtraForm(forms.Form):
 
 class ListForm(forms.Form):
     q = Search("Name or slug")
+    show = forms.ChoiceField(required=False, choices={"": "Active", "near": "At or over 80%", "archived": "Archived"})
     sort = forms.ChoiceField(
         required=False, choices={"share": "Share used", "spent": "Spent today", "limit": "Daily limit", "name": "Name"}
     )

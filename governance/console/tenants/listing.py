@@ -6,6 +6,7 @@ from typing import Any
 from django.db import connection
 from django.db.models import Case, When
 
+from governance.console.templatetags.console import WARN_PERCENT
 from tenants.daily_limits import IN_FORCE, JOINED
 from tenants.days import billing_day
 from tenants.models import Tenant
@@ -19,17 +20,22 @@ ORDERS = {
     "limit": f"{LIMIT} DESC",
     "name": "lower(coalesce(nullif(name, ''), slug))",
 }
+SHOWN = {
+    "": "NOT archived",
+    "near": f"NOT archived AND 100 * spent_usd >= {WARN_PERCENT} * {LIMIT}",
+    "archived": "archived",
+}
 # Dates come from Python, so that PostgreSQL's own time-zone data is never a second opinion.
 RANKED = f"""
 SELECT slug FROM tenants_tenant {JOINED}
 JOIN unnest(%(zones)s::text[], %(dates)s::date[]) AS zone (timezone, today) USING (timezone)
 LEFT JOIN ledger_daytotal ON scope = slug AND date = {TODAY} AND date = ANY(%(open_dates)s::date[])
-WHERE %(search)s = '' OR strpos(lower(slug || ' ' || name), lower(%(search)s)) > 0
+WHERE {{shown}} AND (%(search)s = '' OR strpos(lower(slug || ' ' || name), lower(%(search)s)) > 0)
 ORDER BY {{order}}, slug OFFSET %(start)s LIMIT %(size)s
 """
 
 
-def ranked(*, search: str, order: str, now: datetime, start: int, end: int) -> list[Tenant]:
+def ranked(*, search: str, show: str, order: str, now: datetime, start: int, end: int) -> list[Tenant]:
     clocks = Tenant.objects.values_list("timezone", Case(When(pinned_until__gt=now, then="pinned_date"))).distinct()
     dates = {zone: billing_day(Tenant(timezone=zone), now).date for zone, _ in clocks}
     values: dict[str, Any] = {
@@ -42,7 +48,7 @@ def ranked(*, search: str, order: str, now: datetime, start: int, end: int) -> l
         "size": end - start,
     }
     with connection.cursor() as cursor:
-        cursor.execute(RANKED.format(order=ORDERS[order]), values)
+        cursor.execute(RANKED.format(shown=SHOWN[show], order=ORDERS[order]), values)
         slugs = [slug for (slug,) in cursor]
     found = Tenant.objects.in_bulk(slugs)
     return [found[slug] for slug in slugs]

@@ -5,6 +5,7 @@ from django import forms
 from django.http import QueryDict
 
 from governance.console.forms import Dollars, name_field
+from governance.console.lists import TenantSlug
 from governance.console.periods import PeriodForm
 
 FILTERS = ("tenant", "feature", "model", "provider")
@@ -14,7 +15,7 @@ GROUPS = ("day", *FILTERS)
 class ScopeForm(PeriodForm):
     """The same names as `GET /api/v1/usage`."""
 
-    tenant = name_field("Tenant")
+    tenant = TenantSlug()
     feature = name_field("Feature")
     model = name_field("Model")
     provider = name_field("Provider")

@@ -5,10 +5,12 @@ from itertools import islice
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from django.db.models import Case, Max, Min, QuerySet, Sum, Value, When
+from django.db.models import Case, Max, Min, Q, QuerySet, Sum, Value, When
 
 from governance.console.paging import PAGE_SIZE
+from governance.console.usage.forms import FILTERS
 from governance.ledger import ids
+from governance.ledger.ids import CLOCK_SKEW
 from governance.ledger.models import Hold, UsageTotal
 from governance.ledger.reads import reports
 from tenants import clock
@@ -16,7 +18,6 @@ from tenants.models import Tenant
 
 # A billing date begins somewhere 14 hours before it does in UTC, and is over everywhere 12 hours after.
 EARLIEST_ZONE, LATEST_ZONE = "Etc/GMT-14", "Etc/GMT+12"
-CLOCK_SKEW = timedelta(minutes=1)  # Ids take their time from a node, and dates from the database.
 Row = dict[str, Any]
 
 
@@ -51,11 +52,18 @@ def charges(scope: Row, *, estimated: bool) -> QuerySet[Hold]:
     if first is None:
         return Hold.objects.none()
     within = {"id__range": (ids.new_id(_start(first, EARLIEST_ZONE) - CLOCK_SKEW), ids.new_id(_end(last) + CLOCK_SKEW))}
-    kind, _, tool = scope["model"].partition(":")
-    only = {"tenant_id": scope["tenant"], "feature_id": scope["feature"], "provider": scope["provider"]}
-    only |= {"estimated": estimated, **({"tool": tool} if kind == "tool" else {"model": scope["model"]})}
     holds = Hold.objects.filter(date__range=(first, last), state__in=("settled", "expired"), **within)
-    return holds.filter(**{name: value for name, value in only.items() if value})
+    holds = holds.filter(*(_of_holds(name, scope[name]) for name in FILTERS if scope[name]))
+    return holds.filter(estimated=True) if estimated else holds
+
+
+def _of_holds(name: str, value: str) -> Q:
+    """A filter on the totals, as one on the holds behind them."""
+    if name != "model":
+        return Q(**{name: None if value == reports.NONE else value})
+    if value == reports.NONE:
+        return Q(model=None, tool=None)
+    return Q(tool=value.removeprefix("tool:")) if value.startswith("tool:") else Q(model=value)
 
 
 def _start(day: date, zone: str) -> datetime:

@@ -6,5 +6,6 @@ urlpatterns = [
     path("usage", views.usage),
     path("usage.csv", views.export),
     path("usage/charges", views.charges),
+    path("usage/charges.csv", views.export_charges),
     path("usage/charges/<uuid:hold_id>", views.charge),
 ]

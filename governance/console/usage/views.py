@@ -22,6 +22,11 @@ from governance.ledger.models import Hold
 from governance.ledger.reads import reports
 from tenants.errors import Problem
 
+CHARGE_COLUMNS = (
+    *("id", "created_at", "date", "tenant", "feature", "user", "run", "model", "provider", "tool"),
+    *("input_tokens", "output_tokens", "cost_usd", "estimated"),
+)
+
 
 @allow(get="viewer")
 def usage(request: Request) -> HttpResponse:
@@ -36,7 +41,7 @@ def usage(request: Request) -> HttpResponse:
         title = "Spend by day" if width == 1 else f"Spend by {width} days"
         context |= {"groups": groups, "total": total, "page": _page(request, scope, groups), "scope": scope}
         context["estimated_percent"] = 100 * total["estimated_usd"] / (total["spent_usd"] or 1)
-        context |= {"chart": charts.bars(title, bars), "chart_title": title, "charges": _charges_url(scope, {})}
+        context |= {"chart": charts.bars(title, bars), "chart_title": title, "charges": charges_url(scope, {})}
     return render(request, "console/usage/usage.html", context)
 
 
@@ -51,10 +56,24 @@ def export(request: Request) -> StreamingHttpResponse:
 
 @allow(get="viewer")
 def charges(request: Request) -> HttpResponse:
-    form, page = ChargesForm(request.GET, selectors.latest_day()), None
+    form = ChargesForm(request.GET, selectors.latest_day())
+    context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        page = keyset(request, selectors.charges(form.scope(), estimated=bool(form.cleaned_data["estimated"])))
-    return render(request, "console/usage/charges.html", {"form": form, "page": page})
+        scope, estimated = form.scope(), bool(form.cleaned_data["estimated"])
+        [total] = reports.usage(group_by=[], **scope)
+        page = keyset(request, selectors.charges(scope, estimated=estimated))
+        context |= {"page": page, "total": total, "estimated": estimated}
+    return render(request, "console/usage/charges.html", context)
+
+
+@allow(get="viewer")
+def export_charges(request: Request) -> StreamingHttpResponse:
+    form = ChargesForm(request.GET, selectors.latest_day())
+    require_valid(form)
+    scope = form.scope()
+    holds = selectors.charges(scope, estimated=bool(form.cleaned_data["estimated"])).order_by("-id")
+    rows = (row for row in holds.values_list(*CHARGE_COLUMNS).iterator())
+    return csv_response(f"charges-{scope['first']}-to-{scope['last']}.csv", CHARGE_COLUMNS, rows)
 
 
 @allow(get="viewer", post="admin")
@@ -90,7 +109,7 @@ def _page(request: Request, scope: Row, groups: list[str]) -> Page[Row]:
         raise Problem("not_found", "This report has no such page. Start again from its first page.")
     rows, following = selectors.page_of(scope, groups, Place(*map(int, place.groups())))
     for row in rows:
-        row.update(cells=[(group, row[group]) for group in groups], charges=_charges_url(scope, row))
+        row.update(cells=[(group, row[group]) for group in groups], charges=charges_url(scope, row))
 
     def url(to: Place) -> str:
         return f"?{urlencode(dict(request.GET.lists()) | {'after': f'{to.tenants}-{to.rows}'}, doseq=True)}"
@@ -98,7 +117,8 @@ def _page(request: Request, scope: Row, groups: list[str]) -> Page[Row]:
     return Page(rows, None if place[0] == "0-0" else url(Place()), following and url(following))
 
 
-def _charges_url(scope: Row, row: Row) -> str:
+def charges_url(scope: Row, row: Row) -> str:
+    """The list of exactly the charges that a row of a report adds up."""
     period = {"from": row.get("day", scope["first"]), "to": row.get("day", scope["last"])}
-    only = {name: value for name in FILTERS if (value := row.get(name) or scope[name])}
-    return f"/usage/charges?{urlencode(period | only)}"
+    only = {name: (row[name] or reports.NONE) if name in row else scope.get(name) for name in FILTERS}
+    return f"/usage/charges?{urlencode(period | {name: value for name, value in only.items() if value})}"

@@ -115,6 +115,9 @@ def reach_tenant(working: WorkingSet, caller: Caller, named: str | None) -> Scop
         return tenant
     if working.ceiling.new_tenant_limit_usd is None or not re.fullmatch(SLUG_PATTERN, slug):
         raise unknown("tenant", slug)
+    working.need("tenants_in_any_case", slug.lower())
+    if twin := next((known for known in working.tenants if known.lower() == slug.lower()), None):
+        raise Problem("unknown_tenant", f"There is no tenant named {slug!r}. Send {twin!r}, in that letter case.")
     zone = working.ceiling.timezone
     return ScopeState(slug, zone, default_percents(), runs_per_user_per_minute=_RUNS_PER_USER)
 

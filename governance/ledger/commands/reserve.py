@@ -154,7 +154,7 @@ class Reserve(Command[Grant], kw_only=True):
         if switches := working.engaged(here.tenant.slug, here.limits.slug, switch_names(self.order.model, None)):
             self._refuse(here, kill_switch(switches[0]))
         if not self.dry_run:
-            charges.note_unpriced(working, unpriced.extra["model"], here.tenant.slug, here.limits.slug)
+            charges.note_unpriced(working, unpriced.extra["model"], here.tenant.slug, here.limits.slug, refused=True)
             _trace(here, unpriced)
         raise unpriced
 

@@ -32,6 +32,10 @@ class SwitchState(Struct):
     message: str
 
 
+class Archived(SwitchState):
+    """Stands where an archived tenant's switch would, so that whatever heeds switches heeds this too."""
+
+
 class ScopeState(Struct):
     """A tenant or the ceiling."""
 
@@ -48,6 +52,7 @@ class ScopeState(Struct):
     plan_id: str | None = None
     allowed_models: list[str] | None = None
     runs_per_user_per_minute: int | None = None
+    archived: bool = False
     new_tenant_limit_usd: Decimal | None = None
     switch: SwitchState | None = None
 

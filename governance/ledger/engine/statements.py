@@ -11,7 +11,7 @@ _SWITCHES = f"{sql.select(rows.SwitchState, 'flags_switch')} WHERE engaged"
 _OWN_SWITCH = f"(SELECT w FROM ({_SWITCHES} AND scope = 'tenant' AND name = s.slug) w) AS switch"
 _TENANTS = f"""SELECT {", ".join(sql.columns(rows.ScopeState, ("new_tenant_limit_usd", "switch")))}, {_OWN_SWITCH}
     FROM tenants_tenant s"""
-_OF_TENANTS_ONLY = ("plan_id", "allowed_models", "runs_per_user_per_minute", "switch")
+_OF_TENANTS_ONLY = ("plan_id", "allowed_models", "runs_per_user_per_minute", "archived", "switch")
 _FEATURES = sql.select(rows.Limits, "ledger_feature")
 _RUNS = f"""SELECT {", ".join(sql.columns(rows.RunState, ("metadata", "streaks", "progress")))},
     streaks::json, progress::json FROM ledger_run"""
@@ -35,6 +35,7 @@ LOADS = {
         f"{sql.select(rows.KeyState, 'tenants_apikey')} WHERE {sql.given('digest')} AND revoked_at IS NULL",
     ),
     "tenants": sql.load(rows.ScopeState, f"{_TENANTS} WHERE {sql.given('slug')}"),
+    "tenants_in_any_case": sql.load(rows.ScopeState, f"{_TENANTS} WHERE {sql.given('lower(slug)')}"),
     "tenants_of_holds": sql.load(rows.ScopeState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_HOLDS}))"),
     "tenants_of_keys": sql.load(rows.ScopeState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_KEYS}))"),
     "tenant_switches": sql.load(rows.SwitchState, f"{_SWITCHES} AND scope = 'tenant' AND {sql.given('name')}"),

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from flags.keys import keys_covering, switch_key
 from governance.ledger.engine.budget_rows import CounterState, Past, PlanState, Seed, SubjectState
 from governance.ledger.engine.rows import (
+    Archived,
     Glimpse,
     Head,
     HoldState,
@@ -98,8 +99,8 @@ class WorkingSet:
                     _name_counters(row, row.counters)
                 case ScopeState():
                     self.tenants.setdefault(row.slug, row)
-                    if row.switch:
-                        self.switches[f"tenant:{row.slug}"] = row.switch
+                    if switch := Archived("tenant", row.slug, "") if row.archived else row.switch:
+                        self.switches[f"tenant:{row.slug}"] = switch
                 case HoldState():
                     self.as_loaded.setdefault(row.id, copy(row))
                     row = self.holds.setdefault(row.id, row)

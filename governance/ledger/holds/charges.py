@@ -102,8 +102,8 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
         working.count_run(run)
 
 
-def note_unpriced(working: WorkingSet, model: str, tenant: str, feature: str) -> None:
-    working.counts["add_unpriced"][model,] += 1
+def note_unpriced(working: WorkingSet, model: str, tenant: str, feature: str, *, refused: bool = False) -> None:
+    working.counts["add_unpriced"][model,] += refused
     data = {"model": model, "feature": feature, "asked_by": tenant}
     working.alert("unpriced_model", data, once=f"unpriced {working.now.date()} {model}")
 

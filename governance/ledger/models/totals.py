@@ -100,7 +100,7 @@ class UnpricedModel(models.Model):
     """A model that agents asked for and that had no price."""
 
     model = models.TextField(primary_key=True)
-    count = models.BigIntegerField()
+    count = models.BigIntegerField()  # Calls refused: none, if only settles have named it.
     asked_at = models.DateTimeField(db_index=True)
 
 

@@ -15,6 +15,7 @@ from tenants.money import ZERO
 
 GROUPS = ("day", "month", "tenant", "plan", "user", "key", "feature", "model", "provider")
 MEASURES = ("calls", "tokens", "input_tokens", "output_tokens", "spent_usd", "estimated_usd", "cached_tokens")
+NONE = "(none)"  # As a filter: the charges that have no such thing, as a plain amount has no model.
 _COLUMNS = {"day": "date", "tenant": "scope", "key": "key_id"}
 _SUMMED = [name for name in MEASURES if name != "tokens"]
 _MONTH = Func(F("date"), Value("YYYY-MM"), function="to_char", output_field=CharField())
@@ -93,8 +94,12 @@ def usage_rows(
     if "user" not in told_apart:
         totals = UsageTotal.objects
         rows = totals.exclude(scope=GLOBAL) if told_apart & {"tenant", "key"} else totals.filter(scope=GLOBAL)
-    rows = rows.filter(calls__gt=0, **{_COLUMNS.get(name, name): value for name, value in only.items()})
+    rows = rows.filter(calls__gt=0, **{_COLUMNS.get(name, name): _stored(name, value) for name, value in only.items()})
     return rows.filter(date__range=(first or date.min, last or date.max))
+
+
+def _stored(name: str, value: object) -> object:
+    return value if value != NONE else 0 if name == "key" else ""
 
 
 def dearest_tenants(first: date, last: date, *, skip: int, most: int) -> list[str]:

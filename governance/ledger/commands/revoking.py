@@ -1,0 +1,29 @@
+"""Revoking a key. The runs that it started have credentials of their own, so they go on unless they are stopped."""
+
+from django.db.models import QuerySet
+
+from governance.ledger.commands.recovery import RUNS_PER_TRANSACTION
+from governance.ledger.commands.runs import StopRun
+from governance.ledger.engine.batch import execute_all
+from governance.ledger.models import Run
+from tenants import keys
+from tenants.errors import Problem
+
+
+def live_runs() -> QuerySet[Run]:
+    """Those that can spend with nobody's decision."""
+    return Run.objects.filter(state__in=(Run.State.RUNNING, Run.State.RESUMABLE))
+
+
+def revoke_key(*, actor: str, key_id: int, stop_runs: bool = False) -> int:
+    """Returns how many runs it stopped. They wait under Recovery, with their work kept."""
+    key = keys.revoke(actor=actor, key_id=key_id)
+    run_ids = list(live_runs().filter(key_id=key_id).values_list("id", flat=True)) if stop_runs else []
+    note, stopped = f"The key that started it, {key.hint}…, was revoked.", 0
+    for start in range(0, len(run_ids), RUNS_PER_TRANSACTION):
+        chunk = run_ids[start : start + RUNS_PER_TRANSACTION]
+        results = execute_all(
+            [StopRun(run_id=str(run_id), reason="operator", note=note, actor=actor) for run_id in chunk]
+        )
+        stopped += sum(not isinstance(result, Problem) for result in results)  # The others have just ended.
+    return stopped
