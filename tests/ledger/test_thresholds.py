@@ -1,4 +1,7 @@
+import pytest
+
 from governance.ledger.models import Alert
+from tests.support.ledger import supervise
 
 
 def raised():
@@ -35,11 +38,51 @@ def test_raising_a_limit_rearms_its_alerts(admin):
     assert raised() == [("acme", 80, "10.00"), ("acme", 80, "20.00")]
 
 
-def test_the_days_first_final_refusal_fires_one_hundred_percent(admin):
+def test_a_final_refusal_has_its_own_alert_once_a_period_and_a_true_hundred_percent_follows(admin):
     acme = admin.tenant(limit="10")
-    acme.reserve(usd="6")
+    hold = acme.reserve(usd="6")
     acme.reserve(usd="6")
     assert raised() == []
-    acme.reserve(usd="11")
     acme.reserve(usd="12")
-    assert raised() == [("acme", 100, "10.00")]
+    acme.reserve(usd="11")
+    (refused,) = Alert.objects.values_list("data", flat=True)
+    assert (refused["refused"], refused["requested_usd"], refused["spent_usd"]) == (True, "12.00", "0.00")
+    acme.settle(hold, usd="10")
+    assert raised()[1:] == [("acme", 80, "10.00"), ("acme", 100, "10.00")]
+
+
+def test_with_no_percentages_a_refusal_raises_nothing(admin):
+    admin.tenant(limit="10", alert_percents=[]).reserve(usd="12")
+    assert raised() == []
+
+
+def test_a_correction_that_takes_spend_back_under_a_threshold_arms_it_again(admin, clock):
+    acme = admin.tenant(limit="10")
+    hold = acme.reserve(usd="10")
+    clock.advance(600)
+    supervise()
+    acme.settle(hold, usd="0.10")
+    acme.spend("9.90")
+    assert raised() == [("acme", 80, "10.00"), ("acme", 100, "10.00")] * 2
+
+
+@pytest.mark.parametrize("period", ["day", "week"])
+def test_a_period_that_is_over_is_judged_by_the_limit_that_it_had(admin, clock, period):
+    acme, budget = admin.tenant(), admin.budget(period, "10", tenant="acme")
+    hold = acme.reserve(usd="1")
+    acme.settle(hold, usd="1")
+    clock.advance(8 * 86_400)
+    admin.ok("PATCH", f"/budgets/{budget['id']}", {"limit_usd": "2"})
+    for usd, expected in (("5", []), ("9", [("acme", 80, "10.00")])):
+        admin.ok("POST", f"/reservations/{hold['id']}/correct", {"usd": usd, "reason": "The invoice"})
+        assert raised() == expected
+
+
+def test_users_budgets_alert_only_at_percentages_of_their_own(admin):
+    acme = admin.tenant()
+    admin.budget("day", "1", tenant="acme", per="user")
+    month = admin.budget("month", "2", tenant="acme", per="user", alert_percents=[50])
+    for user in ("ada", "bob"):
+        acme.spend("1", user=user)
+    alerts = Alert.objects.order_by("id").values_list("data__user", "data__budget__id", "data__percent")
+    assert list(alerts) == [("ada", month["id"], 50), ("bob", month["id"], 50)]

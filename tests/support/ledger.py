@@ -107,6 +107,12 @@ class Admin(Api):
         self.ok("POST", "/tenants", {"slug": slug, "daily_limit_usd": limit, **values})
         return Api(self.key, tenant=slug)
 
+    def budget(self, period, limit, **values):
+        return self.ok("POST", "/budgets", {"period": period, "limit_usd": limit, **values})
+
+    def standing(self, query="", slug="acme"):
+        return self.ok("GET", f"/tenants/{slug}/budgets?{query}")["results"]
+
     def feature(self, slug="agent", **limits):
         return self.ok("POST", "/features", {"slug": slug, **NO_LIMITS, **limits})
 

@@ -15,6 +15,7 @@ class ReviewHold(Command[None], kw_only=True):
 
     def prefetch(self, working: WorkingSet) -> None:
         working.want("holds", self.hold_id)
+        working.want("spenders_of_holds", self.hold_id)
         working.want("tenants_of_holds", self.hold_id)
 
     def apply(self, working: WorkingSet) -> None:

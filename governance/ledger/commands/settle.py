@@ -27,6 +27,7 @@ class HoldCommand(Command[HoldState], kw_only=True):
     def prefetch(self, working: WorkingSet) -> None:
         super().prefetch(working)
         working.want("holds", self.hold_id)
+        working.want("spenders_of_holds", self.hold_id)
         working.want_run(self.run_id)
         if not (self.run_id or (self.bearer and self.bearer.run_id)):
             working.want("tenants_of_holds", self.hold_id)
@@ -128,6 +129,7 @@ class Correct(HoldCommand, kw_only=True):
         usd = rounded(self.usd)
         before = {"cost_usd": plain(hold.cost_usd or ZERO), "estimated": bool(hold.estimated)}
         ending = Ending("settled", usd, False, hold.input_tokens, hold.output_tokens, reported=not hold.unreported)
+        ending.cached_tokens = hold.cached_tokens
         if hold.state == "released":
             ending.model = billing.listed_name(working, hold)
         charges.end_hold(working, hold, ending, self.reason, self.actor)
