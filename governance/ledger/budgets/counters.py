@@ -20,6 +20,13 @@ def counter(working: WorkingSet, subject: SubjectState, span: Span) -> CounterSt
     return _among(subject, span) or _new(working, subject, span)
 
 
+def share_marks(subject: SubjectState, month: CounterState) -> None:
+    """A change of billing day gives the open month another end, and so another counter. That arms no alert again."""
+    for each in subject.counters:
+        if structs.replace(each.span, last=month.last) == month.span:
+            month.alerted = sorted({*month.alerted, *each.alerted})
+
+
 def load_day(working: WorkingSet, subject: SubjectState, day: date) -> None:
     """Make sure of every counter that a hold of that day must move."""
     _load_from(working, subject, day)
@@ -64,10 +71,6 @@ def _new(working: WorkingSet, subject: SubjectState, span: Span) -> CounterState
         for money in (*(seed.moves if seed else ()), *subject.moves):
             if matching.covers(new, money):
                 _add(new, money)
-    if span.period == "month":  # A change of billing day moves the open month's end, and arms no alert again.
-        for each in subject.counters:
-            if structs.replace(each.span, last=span.last) == span:
-                new.alerted = sorted({*new.alerted, *each.alerted})
     subject.counters.append(new)
     return new
 

@@ -90,6 +90,8 @@ def _standing(
         counters.counter(working, subject, periods.span_of(budget, payer, today.date)),
         budget.limit_usd,
     )
+    if budget.period == "month" and payer.pinned_month_first == counter.first:
+        counters.share_marks(subject, counter)
     if payer.extra_date == today.date and periods.is_daily_limit(budget):
         limit_usd += payer.extra_usd
     if budget.mode == "enforce":
