@@ -12,8 +12,8 @@ from tests.benchmarks.bench import Bench
 from tests.support.postgres import Postgres, sql
 
 NAMES = (
-    *("api", "gateway", "supervisor", "runaway", "gateway_runaway", "simulation", "loops"),
-    *("charges", "sdk", "alerts", "overload", "neighbour", "snapshot", "pages", "scale"),
+    *("api", "budgets", "gateway", "supervisor", "runaway", "gateway_runaway", "simulation", "loops"),
+    *("charges", "sdk", "alerts", "overload", "neighbour", "snapshot", "pages", "scale", "upgrade"),
 )
 LONG = ("soak",)
 

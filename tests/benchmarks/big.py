@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from tests.support.postgres import SECRET_KEY, SPENDBRAKE, clean_environment, sql
 
 BIG = {"tenants": 10_000, "runs": 1_000_000, "waiting": 2000, "live": 2000}
-TABLES = ["ledger_hold", "ledger_run", "ledger_runevent", "ledger_usagetotal", "ledger_daytotal"]
+TABLES = ["ledger_hold", "ledger_run", "ledger_runevent", "ledger_usagetotal", "ledger_usertotal", "ledger_daytotal"]
 
 # Each index of the large tables, as the statements that drop it and make it again.
 _INDEXES = """
@@ -21,7 +21,7 @@ SELECT CASE WHEN c.oid IS NULL THEN format('DROP INDEX %%s', indexrelid::regclas
         ELSE format('ALTER TABLE %%s ADD CONSTRAINT %%I %%s', indrelid::regclass, conname, pg_get_constraintdef(c.oid))
     END
 FROM pg_index LEFT JOIN pg_constraint c ON conindid = indexrelid AND conrelid = indrelid
-WHERE indrelid = ANY(%s::regclass[])
+WHERE indrelid IN (SELECT to_regclass(name) FROM unnest(%s::text[]) name)
 """
 _LOAD = "import django; django.setup(); from governance.demo.history import Size, load; load(Size(**{size}))"
 
@@ -30,7 +30,7 @@ def seed(database_url, size=BIG):
     """Into a database with no tenants, migrated or not. `size={}` is the demo's."""
     env = environment(database_url)
     subprocess.run([SPENDBRAKE, "prepare"], env=env, check=True)
-    with _without_indexes(database_url):
+    with without_indexes(database_url):
         subprocess.run([sys.executable, "-c", _LOAD.format(size=size)], env=env, check=True)
     sql(database_url, "VACUUM ANALYZE")
 
@@ -53,7 +53,7 @@ def environment(database_url):
 
 
 @contextmanager
-def _without_indexes(database_url):
+def without_indexes(database_url):
     indexes = sql(database_url, _INDEXES, [TABLES])
     sql(database_url, "; ".join(drop for drop, _ in indexes))
     try:
