@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 from standardwebhooks import Webhook
 
-from tenants import daily_limits
 from tests.support.server import is_listening
 from tests.support.waiting import eventually
 
@@ -49,12 +48,7 @@ class Customer:
 def add_tenants(server, prefix, count):
     """Each with a limit of $1. Returns their slugs."""
     slugs = [f"{prefix}-{number}" for number in range(count)]
-    server.sql(
-        "INSERT INTO tenants_tenant (slug, name, timezone, alert_percents, extra_usd, version, "
-        "created_at) SELECT slug, '', 'UTC', '{100}', 0, 1, now() FROM unnest(%s::text[]) slug",
-        [slugs],
-    )
-    server.sql(daily_limits.adding("(SELECT unnest(%s::text[]) AS slug, 1 AS daily_limit_usd) given"), [slugs])
+    server.add_tenants(slugs, 1, alert_percents=[100])
     return slugs
 
 

@@ -4,7 +4,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-from tenants import daily_limits
 from tests.benchmarks import floor
 from tests.benchmarks.load import load, request
 from tests.benchmarks.traffic import Traffic, created
@@ -20,12 +19,6 @@ INSERT INTO ledger_counter (tenant_id, subject, period, first, last, feature, mo
 SELECT %s, 'user:earlier-' || n, period, first, last, '', '', 0, 0, '{}'
 FROM (SELECT DISTINCT period, first, last FROM ledger_counter WHERE subject ^@ 'user:') spans, generate_series(1, %s) n
 """
-_MORE_TENANTS = f"""
-WITH given AS (
-    INSERT INTO tenants_tenant (slug, name, timezone, plan_id, alert_percents, extra_usd, version, created_at)
-    SELECT 'bench-' || n, '', 'UTC', 'bench', '{{80,100}}', 0, 1, now() FROM generate_series(1000, {TENANTS - 1}) n
-    RETURNING slug, 100000000 AS daily_limit_usd
-) {daily_limits.adding("given")}"""
 
 
 def run(bench):
@@ -75,7 +68,7 @@ def _many_users(bench, traffic):
 
 def _added_budget(bench, traffic):
     server = traffic.server
-    server.sql(_MORE_TENANTS)
+    server.add_tenants([f"bench-{number}" for number in range(len(traffic.tenants), TENANTS)], 10**8, plan="bench")
     requests = _reserves(traffic, ((f"bench-{number}", "ada") for number in range(TENANTS)))
     load(server.url, requests, seconds=bench.seconds)  # So that each has holds for the new budget to meet.
     with ThreadPoolExecutor() as pool:

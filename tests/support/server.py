@@ -17,6 +17,13 @@ from tests.support.postgres import SECRET_KEY, SPENDBRAKE, clean_environment, sq
 from tests.support.waiting import eventually
 
 START_WITHIN_S = 90
+_ADD_TENANTS = """
+WITH added AS (
+    INSERT INTO tenants_tenant (slug, name, timezone, plan_id, alert_percents, extra_usd, version, created_at)
+    SELECT slug, '', 'UTC', %s, %s::int2[], 0, 1, now() FROM unnest(%s::text[]) slug RETURNING slug
+) INSERT INTO tenants_budget (tenant_id, per, period, limit_usd, feature, model, subject, mode, version, created_at)
+SELECT slug, 'tenant', 'day', %s, '', '', '', 'enforce', 1, now() FROM added
+"""
 
 
 def free_port():
@@ -129,6 +136,10 @@ class Server:
 
     def sql(self, statement, parameters=None):
         return sql(self.database_url, statement, parameters)
+
+    def add_tenants(self, slugs, daily_limit_usd, alert_percents=(80, 100), plan=None):
+        """Thousands at once, which the API would take minutes for."""
+        self.sql(_ADD_TENANTS, [plan, list(alert_percents), slugs, daily_limit_usd])
 
     @cached_property
     def admin_key(self):
