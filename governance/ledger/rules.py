@@ -101,8 +101,8 @@ def lacks_room(budget: BudgetStanding, usd: Decimal) -> bool:
 
 
 def _last_to_reset_first(budgets: Iterable[BudgetStanding]) -> list[BudgetStanding]:
-    """So that a refusal's `resets_at` is when the call would pass them all."""
-    return sorted(budgets, key=lambda budget: budget.resets_at or NEVER, reverse=True)
+    """So that a refusal's `resets_at` is when the call would pass them all. In a tie, a daily limit comes first."""
+    return sorted(budgets, key=lambda budget: (budget.resets_at or NEVER, budget.code), reverse=True)
 
 
 def allows_model(allowed: Sequence[str] | None, names: Iterable[str]) -> bool:
