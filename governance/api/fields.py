@@ -92,6 +92,14 @@ class JsonObject(AnyJson):
         return data
 
 
+@extend_schema_field({"type": "number", "minimum": 0, "maximum": 100})
+class Percent(AnyJson):
+    """The service checks it, to the digit."""
+
+    def to_representation(self, value: Decimal) -> float:
+        return float(value)
+
+
 @extend_schema_field({"type": "string"})
 class AnyText(serializers.Field[str, Any, str, Any]):
     """Text that must not fail its request: what cannot be stored is replaced, and the rest is cut short."""

@@ -1,6 +1,5 @@
-from decimal import Decimal
 
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView, RetrieveAPIView
 from rest_framework.request import Request
@@ -11,19 +10,11 @@ from governance.pricing import providers
 from governance.pricing.models import Provider
 
 
-@extend_schema_field({"type": "number", "minimum": 0, "maximum": 100})
-class Percent(fields.AnyJson):
-    """The service checks it, to the digit."""
-
-    def to_representation(self, value: Decimal) -> float:
-        return float(value)
-
-
 class ProviderSerializer(fields.StrictModel):
     api_key = serializers.CharField(write_only=True, required=False, allow_blank=True, allow_null=True, max_length=4096)
     headers = fields.JsonObject(write_only=True, required=False, allow_null=True)
     kind = serializers.CharField(required=False, allow_blank=True, allow_null=True, max_length=64)
-    discount_percent = Percent(required=False, allow_null=True)
+    discount_percent = fields.Percent(required=False, allow_null=True)
     models = fields.JsonObject(required=False, allow_null=True)
     free = serializers.BooleanField(required=False, allow_null=True)
     has_key = serializers.BooleanField(read_only=True)

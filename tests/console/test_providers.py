@@ -71,3 +71,12 @@ def test_the_test_button_spends_nothing_and_says_what_is_wrong(admin, provider):
     assert "401 Unauthorized: the key is wrong" in tested("anthropic", provider, 'x-simulate: {"status": 401}')
     assert "404 Not Found at" in tested("openai", provider)
     assert "could not connect" in tested("openai", f"http://127.0.0.1:{free_port()}")
+
+
+def test_a_charge_shows_the_discount_that_it_had(admin, api):
+    acme = api.tenant()
+    admin.post(NEW, {"service": "openai", "discount_percent": "12,5"})
+    hold = acme.reserve(model="gpt-4o", provider="openai", input_tokens=1000, max_output_tokens=1)
+    api.post(f"/reservations/{hold['id']}/settle", {"usage": {"prompt_tokens": 1000, "completion_tokens": 0}})
+    admin.post("/settings/providers/openai/remove")
+    assert "12.5% off the bundled price" in text_of(admin.get(f"/usage/charges/{hold['id']}"))

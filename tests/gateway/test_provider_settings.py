@@ -121,12 +121,21 @@ def test_a_call_keeps_the_discount_under_which_it_was_granted(gateway, agent, pr
             messages=[{"role": "user", "content": f"simulate:{json.dumps({'usage': usage})}"}],
         )
     )
-    assert [hold["cost_usd"] for hold in agent.holds] == [D("0.00225"), D("0.00125")]
+    assert [(hold["cost_usd"], hold["discount_percent"]) for hold in agent.holds] == [
+        (D("0.00225"), 10),
+        (D("0.00125"), 50),
+    ]
 
 
 def test_a_local_model_needs_no_price(gateway, agent, provider):
     ok(call(agent, add(gateway, f"{provider}/v1", kind="ollama", api_key=""), model="qwen3:8b"))
     assert (agent.ended["cost_usd"], agent.ended["estimated"], agent.ended["model"]) == (0, None, "qwen3:8b")
+
+
+def test_a_priced_model_at_a_free_provider_is_charged_whatever_its_reply_names(gateway, agent, provider, seen):
+    seen.script(default={"model": "/models/weights.gguf"})
+    ok(call(agent, add(gateway, f"{provider}/v1", free=True)))
+    assert (agent.ended["cost_usd"] > 0, agent.ended["estimated"], agent.ended["model"]) == (True, None, "model-o")
 
 
 def test_bedrock_with_no_key_and_no_credentials_is_not_called_or_charged(gateway, agent, provider, seen):

@@ -155,6 +155,7 @@ class HoldState(Struct, omit_defaults=True):
     granted_model: str | None = None
     provider: str | None = None
     price_id: int | None = None
+    discount_percent: Decimal | None = None
     held_input_tokens: int | None = None
     held_output_tokens: int | None = None
     default_cap: bool | None = None

@@ -32,6 +32,7 @@ def _whole(row: type[Struct]) -> list[str]:
 _HOLDING = ("steps", "held_tokens", "held_usd", "active_at", "progress")
 _ENDING = (
     *("state", "due_at", "ended_at", "cost_usd", "unconfirmed_usd", "estimated", "model", "granted_model", "price_id"),
+    "discount_percent",
     *("input_tokens", "output_tokens", "cached_tokens", "unreported", "failed", "note", "settle_digest"),
 )
 # Narrowest first.

@@ -10,6 +10,7 @@ from governance.pricing.cost import DISCOUNT_TIERS, Rates, charge
 from governance.pricing.names import provider_id
 from governance.pricing.stated import KINDS_THAT_STATE_THEIR_BILL
 from governance.pricing.usage import Usage
+from tenants.money import ZERO
 
 
 class Reported(NamedTuple):
@@ -22,7 +23,9 @@ class Reported(NamedTuple):
 
 
 def for_amount(working: WorkingSet, hold: HoldState, state: str, usd: Decimal, *, estimated: bool) -> Ending:
-    return Ending(state, usd, estimated, model=listed_name(working, hold))
+    rates = _rates(working, hold, hold.model)
+    discount = rates.discount_percent if rates and usd == hold.amount_usd else ZERO
+    return Ending(state, usd, estimated, model=rates.model if rates else None, discount_percent=discount)
 
 
 def listed_name(working: WorkingSet, hold: HoldState) -> str | None:
@@ -35,6 +38,8 @@ def for_usage(working: WorkingSet, hold: HoldState, reported: Reported) -> tuple
     """Also the model that the reply named, if the charge needed a price for it and there is none."""
     usage = reported.usage
     asked, named = _rates(working, hold, hold.model), _rates(working, hold, reported.model)
+    if asked and named and named.id is None:  # A free provider may name a priced model by the path of its file.
+        named = asked
     # A deployment's reply names its base model, whose list price is not what the operator pays.
     rates = asked if named is None or (asked and asked.own_name and not named.own_name) else named
     stated = usage.stated_usd if usage.stated_usd is not None and _states_its_bill(working, hold) else None
@@ -59,6 +64,7 @@ def for_usage(working: WorkingSet, hold: HoldState, reported: Reported) -> tuple
         ending.usd, exact = charge(
             rates, usage, tier=tier, rates_of=lambda model: _rates(working, hold, model), dearest=bool(unpriced)
         )
+        ending.discount_percent = rates.discount_percent
         ending.estimated = reported.estimated or reported.omits_a_fee or not exact
     return ending, unpriced
 

@@ -29,6 +29,7 @@ class Ending(Struct):
     model: str | None = None
     price_id: int | None = None
     cached_tokens: int | None = None
+    discount_percent: Decimal = ZERO  # The provider's, where `usd` was worked out with it.
     unconfirmed_usd: Decimal = ZERO  # The part of `usd` that the installation's budgets leave out.
 
 
@@ -76,6 +77,7 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
     hold.output_tokens = hold.held_output_tokens if ending.output_tokens is None else ending.output_tokens
     hold.unreported = (not ending.reported and hold.tokens > 0) or None
     hold.model, hold.price_id = ending.model or hold.model, ending.price_id or hold.price_id
+    hold.discount_percent = ending.discount_percent or None
     hold.granted_model = (counted_model or NO_MODEL) if counted_model != (hold.model or "") else None
     hold.cached_tokens, hold.unconfirmed_usd = ending.cached_tokens or None, ending.unconfirmed_usd or None
     working.save_hold(hold)

@@ -44,6 +44,7 @@ class Hold(models.Model):
     granted_model = models.TextField(null=True)  # The price row at the grant, if that is not `model`. Budgets go by it.
     provider = models.TextField(null=True)
     price_id = models.BigIntegerField(null=True)
+    discount_percent = models.DecimalField(max_digits=7, decimal_places=4, null=True)  # Taken off the charge.
     held_input_tokens = models.BigIntegerField(null=True)
     held_output_tokens = models.BigIntegerField(null=True)
     default_cap = models.BooleanField(null=True)  # The call named no output cap, and took its feature's.
