@@ -32,7 +32,7 @@ class Spender:
         except Stopped as stop:
             if stop.run_id:  # The credential is revoked.
                 return stop
-            if stop.reason in ("kill_switch", "deadline"):
+            if stop.reason in ("kill_switch", "tenant_archived", "deadline"):
                 return await self._refused(api, order) if self.run_id else stop
         except (Unavailable, BadRequest):
             pass

@@ -50,6 +50,18 @@ def test_a_stop_or_a_switch_cuts_a_stream_with_an_error_that_the_client_raises(a
     eventually(lambda: seen.report()["closed_early"] == 1)
 
 
+def test_archiving_cuts_a_stream_and_refuses_an_agent_key_until_the_tenant_is_back(new_agent):
+    agent = new_agent(agent_key=True)
+    stream = agent.create("chat", script={"hang_after": 1}, stream=True)
+    ok(agent.admin.patch(f"/tenants/{agent.tenant}", json={"archived": True}))
+    with pytest.raises(openai.APIError, match="is archived"):
+        list(stream)
+    refused = agent.post("chat", body_for("chat"))
+    assert (refused.status_code, refused.json()["error"]["code"]) == (403, "tenant_archived")
+    ok(agent.admin.patch(f"/tenants/{agent.tenant}", json={"archived": False}))
+    assert agent.post("chat", body_for("chat")).status_code == 200
+
+
 def test_a_models_switch_cuts_only_that_models_streams(new_agent, cleanup):
     switched, other = new_agent(), new_agent()
     stream = switched.create("chat", script={"hang_after": 1}, model="model-cheap", stream=True)

@@ -38,7 +38,6 @@ LOADS = {
     "tenants_in_any_case": sql.load(rows.ScopeState, f"{_TENANTS} WHERE {sql.given('lower(slug)')}"),
     "tenants_of_holds": sql.load(rows.ScopeState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_HOLDS}))"),
     "tenants_of_keys": sql.load(rows.ScopeState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_KEYS}))"),
-    "tenant_switches": sql.load(rows.SwitchState, f"{_SWITCHES} AND scope = 'tenant' AND {sql.given('name')}"),
     "features": sql.load(rows.Limits, f"{_FEATURES} WHERE {sql.given('slug')}"),
     "runs": (
         f"""WITH runs AS ({sql.by_id(_RUNS)}) SELECT json_build_array(

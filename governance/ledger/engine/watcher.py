@@ -42,7 +42,7 @@ class Glance(Command[list[Interest]], kw_only=True):
         for interest in self.interests:
             working.want("glimpses", interest.run_id)
             if interest.hold:
-                working.want("tenant_switches", interest.hold.tenant_id)
+                working.want("tenants", interest.hold.tenant_id)
 
     def apply(self, working: WorkingSet) -> list[Interest]:
         return [
