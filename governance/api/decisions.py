@@ -1,6 +1,6 @@
 """Resuming and discarding stopped runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -14,7 +14,7 @@ from governance.api.runs import RunLimitsSerializer, RunSerializer, RunSummarySe
 from governance.ledger.commands import recovery
 from governance.ledger.models import Run
 from governance.ledger.reads.filters import RunFilter
-from tenants.errors import invalid
+from tenants.errors import Problem, invalid
 
 MAX_NAMED_RUNS = 10_000
 
@@ -47,6 +47,10 @@ class OutcomeSerializer(fields.Strict):
     rejected = RejectionSerializer(many=True)
 
 
+def rejections(rejected: Mapping[str, Problem]) -> list[dict[str, str]]:
+    return [{"run": run, "code": why.code, "detail": why.detail} for run, why in rejected.items()]
+
+
 def decide(request: Request, run_ids: Iterable[object], values: dict[str, Any]) -> recovery.Outcome:
     return recovery.decide(
         actor=access.actor(request), run_ids=run_ids, new_limits=values.pop("limits", None), **values
@@ -73,5 +77,4 @@ class DecisionsView(APIView):
             matching = listing.filtered(RunFilter, values.pop("filter"), recovery.stopped_runs())
             values["runs"] = list(matching.order_by("id").values_list("id", flat=True))
         outcome = decide(request, values.pop("runs"), values)
-        rejected = [{"run": run, "code": why.code, "detail": why.detail} for run, why in outcome.rejected.items()]
-        return Response({"decided": outcome.decided, "rejected": rejected})
+        return Response({"decided": outcome.decided, "rejected": rejections(outcome.rejected)})

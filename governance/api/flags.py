@@ -12,6 +12,7 @@ from flags.keys import DEFAULT_MESSAGE
 from flags.models import Switch
 from governance.api import access, fields
 from governance.api.actions import Action, AgentRequest, Reply, tagged
+from governance.api.decisions import RejectionSerializer, rejections
 from governance.ledger.commands.switching import ReadFlags, flip
 from governance.ledger.engine.rows import SwitchState
 from governance.ledger.reads.filters import YesOrNo
@@ -84,9 +85,10 @@ class FlipSerializer(fields.Strict):
 class FlippedSerializer(SwitchSerializer):
     resumed_runs = serializers.IntegerField()
     stopped_runs = serializers.IntegerField(help_text="Once lifted: the runs that it stopped and that still wait.")
+    rejected = RejectionSerializer(many=True, help_text="With `resume`: those runs, and why.")
 
     class Meta(SwitchSerializer.Meta):
-        fields = (*SwitchSerializer.Meta.fields, "resumed_runs", "stopped_runs")  # type: ignore[assignment]
+        fields = (*SwitchSerializer.Meta.fields, "resumed_runs", "stopped_runs", "rejected")  # type: ignore[assignment]
 
 
 class SwitchView(APIView):
@@ -97,4 +99,6 @@ class SwitchView(APIView):
         values = fields.read(FlipSerializer, request.data)
         flipped = flip(actor=access.actor(request), scope=self.scope, name=name, **values)
         counts = {"resumed_runs": flipped.resumed, "stopped_runs": flipped.still_stopped}
-        return Response(fields.show(SwitchSerializer, flipped.switch) | counts)
+        return Response(
+            fields.show(SwitchSerializer, flipped.switch) | counts | {"rejected": rejections(flipped.rejected)}
+        )

@@ -66,9 +66,7 @@ def tuning(feature: Feature) -> Tuning:
 
 
 def _seconds(run: Run) -> float:
-    """As its deadline counts them. An agent key's run is finished only after it has been idle for a while."""
-    until = run.active_at if run.agent_key_id or not run.ended_at else run.ended_at
-    return max((until - run.claimed_at).total_seconds(), 1)
+    return max(run.elapsed_s(run.active_at), 1)
 
 
 def _held_unused(runs: list[Run]) -> dict[str, float]:

@@ -97,3 +97,8 @@ document.addEventListener("htmx:beforeSwap", () => (place = focusable().indexOf(
 document.addEventListener("htmx:afterSwap", () => {
   if (place >= 0 && document.activeElement === document.body) focusable()[place]?.focus({ preventScroll: true });
 });
+
+// A refresh must not move what is being read in a box that scrolls.
+let scrolled = 0;
+document.addEventListener("htmx:beforeSwap", () => (scrolled = document.getElementById("work")?.scrollTop ?? 0));
+document.addEventListener("htmx:afterSwap", () => document.getElementById("work")?.scrollTo({ top: scrolled, behavior: "instant" }));

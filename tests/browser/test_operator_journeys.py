@@ -11,22 +11,29 @@ def test_from_a_stop_to_a_resumed_run_that_finishes(page, server):
     server.admin.post("/tenants", json={"slug": tenant, "daily_limit_usd": "10"})
     run = server.admin.post("/runs", json={"tenant": tenant}).json()
     agent, path = server.client(run["credential"]), f"/runs/{run['id']}"
-    agent.put(f"{path}/checkpoint", json={"data": {"draft": "Half a report, " + "and more " * 30}})
+    agent.put(f"{path}/checkpoint", json={"data": {"draft": "Half a report, " + "and more " * 3000}})
     page.goto(path)
     expect(page.get_by_role("link", name="Stop this run")).to_be_visible()
+    page.locator("#work").evaluate("box => { box.scrollTop = 300; box.dataset.old = 1 }")
+    expect(page.locator("#work[data-old]")).to_have_count(0)
+    assert page.locator("#work").evaluate("box => box.scrollTop") == 300
 
     assert agent.post("/reservations", json={"usd": "0.75"}).json()["code"] == "run_budget"
     expect(page.locator(".notice.warn")).to_contain_text("of its $0.50 budget, and this call could cost $0.75")
     assert_accessible(page)
+    other = server.admin.post("/runs", json={"tenant": tenant}).json()["id"]
+    server.admin.post(f"/runs/{other}/stop")
     page.goto(f"/recovery?tenant={tenant}")
     expect(page.get_by_text("Half a report")).to_be_visible()
-    page.get_by_role("checkbox").check()
-    page.get_by_role("button", name="Decide on ticked").click()
+    for box in page.get_by_role("checkbox").all():  # One in each of two groups.
+        box.check()
+    page.get_by_role("button", name="Decide on ticked").first.click()
     expect(page.get_by_label("Run budget")).to_have_value("1.00")
     assert_accessible(page)
     page.get_by_label("Note").fill("Worth finishing")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("1 run resumed")).to_be_visible()
+    page.get_by_role("button", name="Resume").click()
+    expect(page.get_by_text("2 runs resumed")).to_be_visible()
 
     page.goto(path)
     resumed = server.client(server.admin.post(f"{path}/claim").json()["credential"])

@@ -58,6 +58,8 @@ def test_it_shows_what_is_burning_what_stopped_and_what_waits(viewer, api, clock
     slow.spend("0.1")
     fast.spend("0.3")
     assert [str(run.id) for run in viewer.get("/").context["burning"]] == [fast.id, slow.id]
+    slow.reserve(usd="0.75")
+    assert (viewer.get("/").context["burning"][0].held_usd, "$0.75" in text_of(viewer.get("/"))) == (0.75, True)
     earlier.reserve(usd="0.2")
     page = viewer.get("/")
     assert page.context["stops"] == [("run_budget", 1, 1)]

@@ -90,7 +90,7 @@ def test_only_ticked_or_filtered_runs_are_discarded(operator, api):
     one, two, kept = over_budget(api.agent(max_usd="1")), over_budget(api.start()), over_budget(api.start())
     api.tenant("other")
     other = over_budget(api.start("other"))
-    opened(operator, f"run={one.id}&run={two.id}")("discard")
+    opened(operator, f"run={one.id}&run={two.id}")("discard", confirmed="1")
     opened(operator, "stop_reason=run_budget&tenant=other")("discard")
     assert [each.run["state"] for each in (one, two, other, kept)] == ["discarded"] * 3 + ["stopped"]
     for query in ("", "tenant=acme", "stop_reason=mistyped"):
@@ -131,3 +131,52 @@ def test_a_decision_leads_back_to_the_same_tenants_runs(operator, api):
     assert 'href="/recovery?tenant=acme"' in operator.get("/tenants/acme").text
     assert f"/recovery/decide?tenant=acme&amp;run={agent.id}" in operator.get("/recovery?tenant=acme").text
     assert opened(operator, f"tenant=acme&run={agent.id}")("discard").redirect_chain == [("/recovery?tenant=acme", 302)]
+
+
+def test_each_run_is_given_twice_its_own_limit_unless_one_value_is_typed(operator, api):
+    api.agent(max_usd="100")
+    for typed, expected in (({}, ["1.00", "50.00"]), ({BUDGET: "60"}, ["60.00", "60.00"])):
+        agents = [over_budget(api.start(limits={"max_usd": usd}), f"{usd}1") for usd in ("0.50", "25.0")]
+        assert "2 runs resumed" in text_of(opened(operator, "stop_reason=run_budget")("resume", **typed))
+        assert [each.run["limits"]["max_usd"] for each in agents] == expected
+
+
+@pytest.mark.parametrize(("since", "resumed_with"), [("5", "5.00"), (None, None)])
+def test_a_resume_never_lowers_a_limit_that_was_raised_since(operator, api, since, resumed_with):
+    agent = over_budget(api.agent(max_usd="0.50"), "0.51")
+    api.ok("PATCH", "/features/agent", {"max_usd": since})
+    opened(operator, f"run={agent.id}")("resume")
+    assert (agent.run["state"], agent.run["limits"]["max_usd"]) == ("resumable", resumed_with)
+
+
+def test_discarding_many_shows_their_tenants_and_asks_first(operator, api):
+    agents = [over_budget(api.agent(max_usd="1")), over_budget(api.start())]
+    api.tenant("other")
+    agents.append(over_budget(api.start("other")))
+    asking = opened(operator, "stop_reason=run_budget")("discard", note="All stale")
+    assert all(part in text_of(asking) for part in ("Discard 3 runs of 2 tenants?", "acme2", "other1"))
+    assert {each.run["state"] for each in agents} == {"stopped"}
+    operator.post("/recovery/decide?stop_reason=run_budget", fields_of(asking, "decision") | {"confirmed": "1"})
+    assert {each.run["state"] for each in agents} == {"discarded"}
+
+
+def test_whoever_opened_a_run_before_a_colleague_resumed_and_stopped_it_is_told(operator, admin, api):
+    agent = over_budget(api.agent(max_usd="1"))
+    mine = opened(operator, f"run={agent.id}")
+    opened(admin, f"run={agent.id}")("resume")
+    admin.post(f"{agent.path}/stop", {"note": "The customer cancelled"})
+    assert "Then admin@example.com stopped it again. Their note: The customer cancelled" in text_of(mine("resume"))
+    page = text_of(operator.get(agent.path))
+    assert agent.run["state"] == "stopped"
+    assert "Note: The customer cancelled" in page and "An operator stopped the run. By admin@example.com." in page
+    assert "admin@example.com" not in str([agent.run, agent.events])
+
+
+def test_lifting_a_switch_says_which_runs_still_wait_and_why(operator, api):
+    agent = api.agent()
+    api.switch("global")
+    agent.reserve(usd="0.01")
+    api.switch("feature/agent")
+    shown = fields_of(operator.get("/switches/lift"))
+    text = text_of(operator.post("/switches/lift", shown | {"resume": "on"}, follow=True))
+    assert f"Still waiting under Recovery: 1 run. Run {agent.id[-8:]}: The kill switch for feature" in text

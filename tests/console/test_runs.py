@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from governance.console.runs import views
 from governance.ledger.models import Hold
 from tests.console.pages import text_of
-from tests.support.ledger import at
+from tests.support.ledger import at, supervise
 
 
 @pytest.fixture(autouse=True)
@@ -87,7 +87,7 @@ def test_the_charts_spread_tokens_over_each_call_and_leave_out_the_wait_for_a_de
         ({"draft": "<b>Half</b> done", "pages": [1, 2]}, "draft <b>Half</b> done"),
         ("Just text", "Just text"),
         ({"odd": "\ud800\0"}, "\\ud800"),
-        ({"large": "é" * 400_000}, '{"large":"ééé'),
+        ({"large": "é" * 400_000}, "large ééé"),
     ],
     ids=["an object", "a string", "odd characters", "large"],
 )
@@ -122,3 +122,24 @@ def test_the_rate_chart_leaves_out_tokens_that_nobody_reported(viewer, api, cloc
     Hold.objects.filter(id=lost["id"]).update(ended_at=at("2026-06-01T12:00:10Z"), input_tokens=90_000, unreported=True)
     Hold.objects.filter(id=known["id"]).update(estimated=True)
     assert "Tokens a second. Highest: 100, over 10 s." in viewer.get(agent.path).text
+
+
+def test_a_runs_time_is_what_its_deadline_counts(viewer, api, clock):
+    agent = api.agent(deadline_s=4)
+    clock.advance(3)
+    assert "Time3 sof 4 s" in text_of(viewer.get(agent.path))
+    clock.advance(1)
+    supervise()
+    clock.advance(60)
+    assert "Time4 sof 4 s" in text_of(viewer.get(agent.path))
+
+
+def test_nested_metadata_and_a_long_checkpoint_are_readable(viewer, api):
+    api.agent()
+    agent = api.start(metadata={"job": {"a": None}})
+    work = {"task": "A report", "notes": [{"said": "é"}], "draft": "A line.\né" * 30_000}
+    agent.ok("PUT", f"{agent.path}/checkpoint", {"data": work})
+    api.ok("POST", f"{agent.path}/stop")
+    assert '{"a": null}' in text_of(viewer.get(agent.path))
+    for page in (agent.path, "/recovery"):
+        assert 'task A reportnotes [ { "said": "é" } ]draft A line. éA line.' in text_of(viewer.get(page))

@@ -114,3 +114,37 @@ def test_stopping_a_resumable_run_keeps_its_first_reason(admin, stopped):
 def test_an_agent_cannot_claim_a_deadline_that_has_not_come(admin):
     agent = admin.agent(deadline_s=600)
     assert agent.post(f"{agent.path}/stop", {"reason": "deadline"})["stop_reason"] == "agent"
+
+
+def obstacles(answer):
+    return [each["code"] for each in answer.get("obstacles", [])]
+
+
+def test_a_resume_names_every_obstacle_and_not_only_the_one_that_stopped_the_run(admin, stopped):
+    admin.ok("PATCH", "/features/agent", {"max_steps": 1})
+    admin.ok("PATCH", "/tenants/acme", {"daily_limit_usd": "0.006"})
+    admin.switch("feature/agent")
+    assert obstacles(admin.decide(stopped)) == ["kill_switch", "step_cap", "run_budget", "tenant_daily_limit"]
+    assert stopped.run["stop"]["reason"] == "run_budget"
+
+
+def test_a_run_that_was_refused_no_call_is_tried_on_its_model(admin):
+    agent = admin.agent()
+    agent.settle(agent.reserve(**model_call()), **usage())
+    admin.ok("POST", f"{agent.path}/stop")
+    admin.switch("model/model-o")
+    assert obstacles(admin.decide(agent)) == ["kill_switch"]
+    admin.ok("PATCH", "/tenants/acme", {"allowed_models": ["model-o"]})
+    assert obstacles(admin.decide(agent, model="model-cheap")) == ["model_not_allowed"]
+    admin.ok("PATCH", "/tenants/acme", {"allowed_models": None})
+    assert admin.resume(agent, model="model-cheap").reserve(**model_call()).status == 201
+
+
+def test_a_used_up_day_is_an_obstacle_even_to_a_run_that_only_reserves_amounts(admin):
+    agent = admin.agent(limit="1")
+    agent.spend("1")
+    admin.switch("global")
+    agent.reserve(usd="0")
+    lifted = admin.switch("global", False, resume=True)
+    assert (lifted["resumed_runs"], lifted["stopped_runs"], lifted["rejected"][0]["run"]) == (0, 1, agent.id)
+    assert obstacles(admin.decide(agent)) == ["tenant_daily_limit"]

@@ -22,11 +22,13 @@ NEAR_SHARE = Decimal(WARN_PERCENT) / 100
 LATEST_HOLDS = 5000  # Bounds the work, however busy the last minute was.
 
 _BURNING = """
-SELECT r.id, tenant_id, feature_id, steps, spent_usd, minute_usd FROM ledger_run r JOIN (
+SELECT r.id, tenant_id, feature_id, spent_usd, held_usd, coalesce(minute_usd, 0) AS minute_usd
+FROM ledger_run r LEFT JOIN (
     SELECT run_id, sum(cost_usd) AS minute_usd
     FROM (SELECT run_id, cost_usd, ended_at FROM ledger_hold ORDER BY id DESC LIMIT %s) latest
     WHERE ended_at > %s GROUP BY run_id
-) charged ON run_id = r.id WHERE state = 'running' ORDER BY minute_usd DESC LIMIT %s
+) charged ON run_id = r.id WHERE state = 'running' AND (minute_usd IS NOT NULL OR held_usd > 0)
+ORDER BY coalesce(minute_usd, 0) + held_usd DESC, r.id LIMIT %s
 """
 
 # Only a sieve: somewhere on Earth it is yesterday or tomorrow, and `days` says which date is each tenant's today.
@@ -86,5 +88,5 @@ def stops_by_reason(today: date) -> list[Stops]:
 
 
 def fastest_burning(now: datetime) -> list[Any]:
-    """Running runs, by what they were charged in the last minute, which is their `minute_usd`."""
+    """Running runs, by what they hold and were charged in the last minute, which is their `minute_usd`."""
     return list(Run.objects.raw(_BURNING, [LATEST_HOLDS, now - timedelta(minutes=1), SHOWN]))

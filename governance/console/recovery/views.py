@@ -14,6 +14,7 @@ from governance.console.recovery.forms import DecisionForm
 from governance.console.recovery.outcomes import carry_out
 from governance.console.runs.forms import StoppedRunsForm
 from governance.console.runs.work import Work, work_of
+from governance.console.templatetags.console import counted
 from governance.ledger.commands.recovery import stopped_runs
 from governance.ledger.models import Run
 from tenants.errors import Problem
@@ -48,15 +49,33 @@ def decide(request: Request) -> HttpResponse:
     back = f"/runs/{named[0]}" if named and "to_run" in request.GET else back
     form = DecisionForm(posted(request), runs)
     if form.is_valid():
+        if (
+            form.cleaned_data["action"] == "discard"
+            and form.cleaned_data["seen_runs"] > 1
+            and "confirmed" not in request.POST
+        ):
+            return _confirm_discard(request, form, back)
         with problems_on(form):
-            carry_out(request, form, runs, named)
+            carry_out(request, form, named)
             return redirect(back)
     if not form.total:
         messages.warning(request, "Nothing here awaits a decision any more: someone else decided first.")
         return redirect(back)
     shown = _with_work(list(runs.filter(state=Run.State.STOPPED).order_by("-id")[:SHOWN_OF_EACH]))
-    context = {"form": form, "rows": shown, "more": form.total - len(shown), "back": back}
+    context = {"form": form, "rows": shown, "more": form.total - len(shown), "tenants": _by_tenant(runs), "back": back}
     return render(request, "console/recovery/decide.html", context)
+
+
+def _confirm_discard(request: Request, form: DecisionForm, back: str) -> HttpResponse:
+    tenants = _by_tenant(form.seen())
+    button = f"Discard {counted(sum(runs for _, runs in tenants), 'run')}"
+    context = {"title": f"{button} of {counted(len(tenants), 'tenant')}?", "button": button, "back": back}
+    return render(request, "console/recovery/discard.html", context | {"tenants": tenants, "decision": form})
+
+
+def _by_tenant(runs: QuerySet[Run]) -> list[tuple[str, int]]:
+    counts = runs.filter(state=Run.State.STOPPED).values_list("tenant_id").annotate(runs=Count("*"))
+    return list(counts.order_by("-runs", "tenant_id"))
 
 
 def _named(request: Request) -> list[UUID]:

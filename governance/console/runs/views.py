@@ -13,11 +13,12 @@ from governance.console.paging import keyset
 from governance.console.recovery.forms import DecisionForm
 from governance.console.runs.forms import RunsForm, StopForm
 from governance.console.runs.timeline import Timeline
-from governance.console.runs.work import PAGE_BYTES, work_of
+from governance.console.runs.work import PAGE_BYTES, readable, work_of
 from governance.ledger.commands.runs import StopRun
 from governance.ledger.engine.batch import execute
 from governance.ledger.models import Checkpoint, Run
 from governance.ledger.runs import limits
+from tenants import clock
 
 EXPORTED = ("id", "tenant", "feature", "user", "state", "stop_reason", "steps", "tokens", "spent_usd", "held_usd")
 EXPORTED_TIMES = ("started_at", "stopped_at", "ended_at")
@@ -44,10 +45,10 @@ def run(request: Request, run_id: UUID) -> HttpResponse:
     context = {
         "run": found,
         "limits": applying,
-        "elapsed_s": (found.active_at - found.claimed_at).total_seconds(),
+        "elapsed_s": found.elapsed_s(clock.now()),
         "cost_chart": timeline.cost_chart(applying),
         "rate_chart": timeline.rate_chart(applying),
-        "metadata": list((found.metadata or {}).items()),
+        "metadata": [(key, readable(value)) for key, value in (found.metadata or {}).items()],
         "has_calls": bool(timeline.calls),
         "trace": timeline.trace(request, applying),
         "work": work_of([found], PAGE_BYTES).get(found.id),

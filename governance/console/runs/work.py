@@ -1,18 +1,19 @@
 """A checkpoint, made readable. It may be any JSON of up to 1 MiB, so only its start is ever loaded."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
-import msgspec
+import pydantic_core
 from django.db.models import BinaryField
 from django.db.models.functions import Length, Substr
 
 from governance.ledger.models import Checkpoint, Run
 
 GLIMPSE_BYTES = 2000
-PAGE_BYTES = 20_000
+PAGE_BYTES = 40_000
 
 
 class Work(NamedTuple):
@@ -28,17 +29,21 @@ def work_of(runs: Sequence[Run], most_bytes: int = GLIMPSE_BYTES) -> dict[UUID, 
     return {run_id: Work(_parts(bytes(data)), size, size > most_bytes, at) for run_id, data, size, at in rows}
 
 
+def readable(value: Any, indent: int | None = None) -> str:
+    """A string as it reads, and the rest as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, indent=indent, ensure_ascii=False)
+
+
 def _parts(data: bytes) -> list[tuple[str, str]]:
+    text = data.decode(errors="ignore")  # It may have been cut inside a character.
     try:
-        return [(key, _text(raw)) for key, raw in msgspec.json.decode(data, type=dict[str, msgspec.Raw]).items()]
-    except (ValueError, RecursionError):
-        return [("", _text(data))]
+        value = pydantic_core.from_json(text, allow_partial="trailing-strings")
+    except ValueError:  # Nested too deeply, or with an unpaired surrogate.
+        return [("", text)]
+    return [(key, _text(part)) for key, part in (value if isinstance(value, dict) and value else {"": value}).items()]
 
 
-def _text(raw: bytes | msgspec.Raw) -> str:
-    """Strings as they read, and the rest as JSON."""
-    try:
-        value = msgspec.json.decode(raw, type=str | list[str])
-    except ValueError:
-        return bytes(raw).decode(errors="replace")
-    return value if isinstance(value, str) else "\n".join(value)
+def _text(value: Any) -> str:
+    if value and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n".join(value)
+    return readable(value, indent=2)[: 2 * PAGE_BYTES]

@@ -60,7 +60,7 @@ def lift(request: Request) -> HttpResponse:
             flipped = switching.flip(
                 actor=request.user.email, scope=scope, name=name, engaged=False, **form.cleaned_data
             )
-            messages.success(request, _lifted(flipped))
+            messages.add_message(request, messages.WARNING if flipped.rejected else messages.SUCCESS, _lifted(flipped))
             return redirect("/switches")
     title = f"Lift the switch for {_described(scope, name)}?"
     context = {"title": title, "switch": switch, "form": form, "button": "Lift the switch", "back": "/switches"}
@@ -92,5 +92,6 @@ def _lifted(flipped: switching.Flipped) -> str:
         "The switch was lifted.",
         f"Resumed {counted(flipped.resumed, 'run')}." if flipped.resumed else "",
         f"Still waiting under Recovery: {counted(flipped.still_stopped, 'run')}." if flipped.still_stopped else "",
+        *recovery.explain(flipped.rejected),
     ]
     return " ".join(filter(None, sentences))

@@ -1,29 +1,30 @@
 """Decisions on stopped runs: resume or discard."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
-import msgspec
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from msgspec import structs
 
-from governance.ledger import rules
+from governance.ledger.access.callers import Caller
 from governance.ledger.budgets import spenders
 from governance.ledger.commands.runs import RunCommand, RunView, wrong_state
 from governance.ledger.engine.batch import execute_all
 from governance.ledger.engine.rows import Limits, Overrides, RunState, ScopeState
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.holds.offers import counted_model
-from governance.ledger.holds.quotes import Order, Unpriced, quote, switch_names
-from governance.ledger.models import Run
+from governance.ledger.holds.obstacles import Model, every_obstacle
+from governance.ledger.holds.offers import Situation
+from governance.ledger.holds.quotes import Unpriced
+from governance.ledger.models import Hold, Run
 from governance.ledger.refusals import Refusal
 from governance.ledger.runs import limits, transitions
 from tenants.editing import check_text
 from tenants.errors import Problem, invalid
-from tenants.money import ZERO
 
 ACTIONS = ("resume", "discard")
+MOST_NAMED = 5
 RUNS_PER_TRANSACTION = 250  # Agents wait while the lock is held.
 
 
@@ -39,9 +40,10 @@ class Decide(RunCommand, kw_only=True):
     decided: Overrides
     model: str | None
     false_positive: bool
+    last_model: Model | None
 
     def apply(self, working: WorkingSet) -> RunView:
-        _, run, tenant, feature = self.reach(working)
+        caller, run, tenant, feature = self.reach(working)
         if run.state != "stopped":
             raise wrong_state(run, "stopped")
         before = {"state": run.state, "stop_reason": run.stop_reason}
@@ -52,8 +54,9 @@ class Decide(RunCommand, kw_only=True):
         else:
             decided = {**(run.decided or {}), **self.decided} or None
             model = self.model or run.model
-            if again := self._would_trip(working, structs.replace(run, decided=decided, model=model), tenant, feature):
-                _reject(working, run, again)
+            resumed = structs.replace(run, decided=decided, model=model)
+            if obstacles := self._obstacles(working, caller, resumed, tenant, feature):
+                _reject(working, run, obstacles)
             run.state, run.decided, run.model = "resumable", decided, model
             run.false_positive = run.false_positive or self.false_positive or None
             working.save_run(run)
@@ -63,38 +66,25 @@ class Decide(RunCommand, kw_only=True):
         working.audit(self.actor, f"run.{self.action}", run.id, self.note, tenant=run.tenant_id, **sides)
         return RunView(structs.replace(run), limits.of_run(feature, run))
 
-    def _would_trip(
-        self, working: WorkingSet, resumed: RunState, tenant: ScopeState, feature: Limits
-    ) -> Refusal | None:
-        """Try the refused call against the real rules, as the run would be after its claim."""
+    def _obstacles(
+        self, working: WorkingSet, caller: Caller, resumed: RunState, tenant: ScopeState, feature: Limits
+    ) -> list[Problem]:
         if self.model and working.rates(self.model, None, working.now) is None:
             raise Unpriced(self.model)
-        applying, resumed.claimed_at = limits.of_run(feature, resumed), working.now
-        order = msgspec.convert(resumed.refused_call["order"], Order) if resumed.refused_call else Order(usd=ZERO)
-        models = [resumed.model]
-        if applying.on_limit == "downgrade" and resumed.stop_reason in ("run_budget", "call_budget"):
-            models.append(applying.fallback_model)
-        trips = []
-        for model in models:
-            try:
-                offer = quote(working, order, applying, model)
-            except Unpriced:
-                offer = quote(working, Order(usd=ZERO), applying)
-            switches = working.engaged(tenant.slug, feature.slug, switch_names(offer.model, offer.rates))
-            budgets = spenders.of_run(working, tenant, resumed).standings(feature.slug, counted_model(offer))
-            found = rules.every_refusal(offer.call, switches, resumed, applying, budgets, working.now)
-            trips.append(next((refusal for refusal in found if refusal.code == resumed.stop_reason), None))
-        return trips[0] if all(trips) else None
+        applying, spender = limits.of_run(feature, resumed), spenders.of_run(working, tenant, resumed)
+        claimed = transitions.as_claimed(resumed, working.now)
+        return every_obstacle(Situation(working, caller, tenant, claimed, applying, spender, None), self.last_model)
 
 
-def _reject(working: WorkingSet, run: RunState, again: Refusal) -> NoReturn:
-    remedy = "Raise that limit"
-    if again.code == "kill_switch":
+def _reject(working: WorkingSet, run: RunState, obstacles: list[Problem]) -> NoReturn:
+    first = obstacles[0]
+    if isinstance(first, Refusal) and first.code == run.stop_reason == "kill_switch":
         # It may be another switch than the one that stopped the run. Lifting that one must offer to resume it.
-        remedy, run.stop = "Lift the switch", again.record()
+        run.stop = first.record()
         working.save_run(run)
-    detail = f"The run would stop again at once. {again.detail} {remedy} to resume it."
-    raise Problem("conflict", detail, stop_reason=again.code)
+    detail = f"The run would stop again at once. {' '.join(each.detail for each in obstacles)}"
+    named = [{"code": each.code, "detail": each.detail} for each in obstacles]
+    raise Problem("conflict", detail, stop_reason=first.code, obstacles=named)
 
 
 def decide(
@@ -113,16 +103,40 @@ def decide(
     if action == "discard" and (new_limits or model or false_positive):
         raise invalid({"action": "Limits, a model and a false positive go with resume, not discard."})
     check_text(note=note, model=model)
-    choices = {"decided": limits.overrides(new_limits or {}), "model": model or None, "false_positive": false_positive}
+    choices: dict[str, Any] = {"actor": actor, "action": action, "note": note, "false_positive": false_positive}
+    choices |= {"decided": limits.overrides(new_limits or {}), "model": model or None}
     outcome, remaining = Outcome([], {}), iter(dict.fromkeys(map(str, run_ids)))
     while chunk := list(islice(remaining, RUNS_PER_TRANSACTION)):
-        commands = [Decide(run_id=run_id, actor=actor, action=action, note=note, **choices) for run_id in chunk]  # type: ignore[arg-type]
+        models = _last_models(chunk) if action == "resume" else {}
+        commands = [Decide(run_id=run_id, last_model=models.get(run_id), **choices) for run_id in chunk]
         for run_id, result in zip(chunk, execute_all(commands), strict=True):
             if isinstance(result, Problem):
                 outcome.rejected[run_id] = result
             else:
                 outcome.decided.append(run_id)
     return outcome
+
+
+def _last_models(run_ids: list[str]) -> dict[str, Model]:
+    steps = Hold.objects.filter(run=OuterRef("id"), model__isnull=False, embedding__isnull=True).order_by("-id")
+    latest = Run.objects.filter(id__in=run_ids).values(hold=Subquery(steps.values("id")[:1]))
+    found = Hold.objects.filter(id__in=latest).values_list("run_id", "model", "provider")
+    return {str(run_id): (model, provider) for run_id, model, provider in found if model}
+
+
+def explain(rejected: Mapping[str, Problem]) -> list[str]:
+    """Sentences that say which runs were not resumed, and why: one for each set of obstacles."""
+    alike: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    for run_id, why in rejected.items():
+        obstacles = why.extra.get("obstacles", [{"code": why.code}])
+        alike[tuple(each["detail" if each["code"] == "kill_switch" else "code"] for each in obstacles)].append(run_id)
+    sentences = []
+    for run_ids in list(alike.values())[:MOST_NAMED]:
+        why, more = rejected[run_ids[0]], len(run_ids) - MOST_NAMED
+        names = ", ".join(run_id[-8:] for run_id in run_ids[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        details = " ".join(each["detail"] for each in why.extra.get("obstacles", [])) or why.detail
+        sentences.append(f"Run {names}: {details}" if len(run_ids) == 1 else f"Runs {names}. For the first: {details}")
+    return sentences
 
 
 def stopped_runs() -> QuerySet[Run]:

@@ -150,18 +150,20 @@ class StopRun(RunCommand, kw_only=True):
             raise wrong_state(run, "running")
         caller.require_live()
         applying, before = limits.of_run(feature, run), run.state
+        by = {"actor": self.actor or caller.actor} if self.actor or caller.key_id else {}
         if run.state == "resumable":
+            run.stop = {**(run.stop or {}), "note": self.note} if self.note else run.stop
             run.state = "stopped"  # For its first reason still, which the next decision is checked against.
             working.save_run(run)
-            transitions.record_stop(working, run, refusals.asked_to_stop("operator"), note=self.note)
+            transitions.record_stop(working, run, refusals.asked_to_stop("operator"), note=self.note, **by)
         else:
-            transitions.stop(working, run, applying, self._why(working, caller, run, applying))
-        if self.actor or caller.key_id:
+            transitions.stop(working, run, applying, self._why(working, caller, run, applying), None, **by)
+        if by:
             sides: dict[str, Any] = {
                 "before": {"state": before},
                 "after": {"state": "stopped", "stop_reason": run.stop_reason},
             }
-            working.audit(self.actor or caller.actor, "run.stop", run.id, self.note, tenant=run.tenant_id, **sides)
+            working.audit(by["actor"], "run.stop", run.id, self.note, tenant=run.tenant_id, **sides)
         return _view(run, feature)
 
     def _why(self, working: WorkingSet, caller: Caller, run: RunState, applying: Limits) -> refusals.Refusal:

@@ -14,7 +14,7 @@ from governance.ledger.holds.quotes import Unpriced, switch_names
 from governance.ledger.models import Alert, Feature
 from governance.pricing.selectors import find_rates
 from tenants.editing import check_text
-from tenants.errors import invalid, unknown
+from tenants.errors import Problem, invalid, unknown
 from tenants.lock import ledger_lock
 from tenants.models import Tenant
 from tenants.slugs import stored_slug
@@ -25,6 +25,7 @@ class Flipped(NamedTuple):
     changed: bool
     resumed: int
     still_stopped: int  # Runs that this switch stopped, and that wait for a decision.
+    rejected: dict[str, Problem]  # Those of them that could not be resumed.
 
 
 def flip(
@@ -43,13 +44,13 @@ def flip(
             data = {"scope": scope, "name": name, "engaged": engaged, "reason": reason, "actor": actor}
             tenant = name if scope == "tenant" else None
             Alert.objects.create(kind=Alert.Kind.SWITCH, tenant_id=tenant, data=data, created_at=now)
-    stopped, resumed = recovery.stopped_by_switch(switch_key(scope, name)), 0
-    if resume:
-        run_ids = list(stopped.values_list("id", flat=True))
-        resumed = len(
-            recovery.decide(actor=actor, run_ids=run_ids, action="resume", note="The switch was lifted.").decided
-        )
-    return Flipped(switch, changed, resumed, 0 if engaged else stopped.count())
+    stopped = recovery.stopped_by_switch(switch_key(scope, name))
+    if not resume:
+        return Flipped(switch, changed, 0, 0 if engaged else stopped.count(), {})
+    run_ids = list(stopped.values_list("id", flat=True))
+    outcome = recovery.decide(actor=actor, run_ids=run_ids, action="resume", note="The switch was lifted.")
+    waiting = {run_id: why for run_id, why in outcome.rejected.items() if "state" not in why.extra}
+    return Flipped(switch, changed, len(outcome.decided), len(waiting), waiting)
 
 
 def target_name(scope: str, name: str) -> str:

@@ -89,17 +89,20 @@ def weigh(here: Situation, order: Order, instead: str | None) -> Offer:
             "does not translate. Stop the run, and resume it on a model from the same maker.",
             param="model",
         )
-    call = quoted.call
-    call.follow(here.standing)
+    quoted.call.follow(here.standing)
+    budgets = here.spender.standings(here.limits.slug, counted_model(quoted))
+    return Offer(order, quoted, budgets, rules.verdict(refusals_of(here, order, quoted, budgets)))
+
+
+def refusals_of(here: Situation, order: Order, quoted: Quote, budgets: list[BudgetStanding]) -> Iterator[Refusal]:
+    working = here.working
     switches = working.engaged(here.tenant.slug, here.limits.slug, switch_names(quoted.model, quoted.rates))
     _require_allowed(here, quoted.model, quoted.rates)
     for other, _ in order.also:
         rates = working.rates(other, None, working.now)
         _require_allowed(here, other, rates)
         switches += working.engaged(None, None, switch_names(other, rates))
-    budgets = here.spender.standings(here.limits.slug, counted_model(quoted))
-    found = rules.every_refusal(call, switches, here.run, here.limits, budgets, working.now)
-    return Offer(order, quoted, budgets, rules.verdict(found))
+    return rules.every_refusal(quoted.call, switches, here.run, here.limits, budgets, working.now)
 
 
 def counted_model(quoted: Quote) -> str:

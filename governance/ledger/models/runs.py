@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 from django.db.models import Q
 
@@ -90,6 +92,14 @@ class Run(models.Model):
                 condition=Q(agent_key_id__isnull=False, ended_at__isnull=True),
             ),
         ]
+
+    def elapsed_s(self, now: datetime) -> float:
+        """As its deadline counts it. An agent key's run is finished only after it has been idle for a while."""
+        if self.state == self.State.FINISHED:
+            until = self.active_at if self.agent_key_id else self.ended_at
+        else:
+            until = None if self.state == self.State.RUNNING else self.stopped_at
+        return max(((until or now) - self.claimed_at).total_seconds(), 0)
 
 
 class Checkpoint(models.Model):

@@ -8,6 +8,7 @@ from django.db.models import Count, F, QuerySet
 
 from governance.ledger.models import Stop
 
+Counts = QuerySet[Stop, dict[str, Any]] | list[dict[str, Any]]
 GROUPS = ("day", "reason", "tenant", "feature")
 
 
@@ -17,9 +18,10 @@ def matching(*, first: date | None, last: date | None, **only: str | None) -> Qu
     return Stop.objects.filter(date__range=(first or date.min, last or date.max), **filters)
 
 
-def counts(stops: QuerySet[Stop], group_by: Sequence[str]) -> QuerySet[Stop, dict[str, Any]] | list[dict[str, Any]]:
+def counts(stops: QuerySet[Stop], group_by: Sequence[str]) -> Counts:
     """Newest first, then the most."""
     if not group_by:
         return [{"count": stops.count()}]
     grouped = stops.annotate(day=F("date")).values(*group_by).annotate(count=Count("*"))
-    return grouped.order_by(*(["-day"] if "day" in group_by else []), "-count", *group_by)
+    ordered: Counts = grouped.order_by(*(["-day"] if "day" in group_by else []), "-count", *group_by)
+    return ordered

@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
 
 def trace(run_id: str, *, limit: int, before: int | None = None, for_admins: bool) -> list[Entry]:
-    """Newest first. Who decided or corrected, and why, may concern other tenants, so only admins see it."""
+    """Newest first. Who stopped, decided or corrected, and why, may concern other tenants, so only admins see it."""
     with connection.cursor() as cursor:
         cursor.execute(_PLACES, {"run": run_id, "before": before or 2**62, "limit": limit})
         places = cursor.fetchall()
@@ -52,7 +52,7 @@ def trace(run_id: str, *, limit: int, before: int | None = None, for_admins: boo
             data = _corrected(fixes[int(key)])
         elif source == "event":
             kind, data = events[int(key)].kind, events[int(key)].data
-        hidden = ("actor", "note") if kind in ("decision", "correction") and not for_admins else ()
+        hidden = () if for_admins else ("actor", "note") if kind in ("decision", "correction") else ("actor",)
         entries.append(Entry(position, at, kind, {k: v for k, v in data.items() if v is not None and k not in hidden}))
     return entries
 

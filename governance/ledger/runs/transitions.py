@@ -30,13 +30,18 @@ def start(working: WorkingSet, run: RunState) -> None:
 
 
 def stop(
-    working: WorkingSet, run: RunState, limits: Limits, why: Refusal, refused_call: dict[str, Any] | None = None
+    working: WorkingSet,
+    run: RunState,
+    limits: Limits,
+    why: Refusal,
+    refused_call: dict[str, Any] | None = None,
+    **more: str,
 ) -> None:
-    """Leaving the running state is what revokes the credential."""
+    """Leaving the running state is what revokes the credential. `more` is for the trace alone."""
     run.state, run.stop_reason, run.stopped_at = "stopped", why.code, working.now
     run.stop, run.refused_call, run.trips_at = why.record(), refused_call, None
     working.save_run(run)
-    record_stop(working, run, why)
+    record_stop(working, run, why, **more)
     if why.code in RATE_REASONS or (limits.on_limit == "ask" and why.code in OWN_LIMITS):
         numbers = {"reason": why.code, "detail": why.detail, "spent_usd": plain(run.spent_usd), "steps": run.steps}
         alert(working, run, "run_stopped", **numbers)

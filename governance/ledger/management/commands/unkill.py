@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from flags.keys import describe
+from governance.ledger.commands.recovery import explain
 from governance.ledger.commands.switching import flip
 from governance.ledger.management.base import SwitchCommand
 
@@ -23,5 +24,5 @@ class Command(SwitchCommand):
         if options["resume"]:
             self.stdout.write(f"Runs resumed: {flipped.resumed}.")
         if flipped.still_stopped:
-            hint = "Another switch covers them." if options["resume"] else "Add --resume to resume them."
+            hint = " ".join(explain(flipped.rejected)) if options["resume"] else "Add --resume to resume them."
             self.stdout.write(f"Runs that it stopped, and that still wait: {flipped.still_stopped}. {hint}")
