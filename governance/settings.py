@@ -97,6 +97,7 @@ INSTALLED_APPS = [
     "governance.alerts",
     "governance.api",
     "governance.console",
+    "governance.manifest",
     "governance.launcher",
     "governance.demo",
 ]

@@ -35,6 +35,8 @@ usage: spendbrake COMMAND [options]
   create-key       Print a new API key
   kill             Engage a kill switch; no web server is needed
   unkill           Lift a kill switch
+  export           Print the configuration as YAML
+  apply            Make the configuration match a YAML file
   verify           Recompute every total from the entries
   backup           Write the database and the secret key to one file
   restore          Load a backup into an empty database
@@ -44,8 +46,8 @@ usage: spendbrake COMMAND [options]
 `spendbrake COMMAND --help` describes one. `spendbrake help --all` adds Django's own, such as shell and check."""
 EARLY = {"serve", "demo", "restore"}
 CREATE_THE_DATABASE = {"create_key", "migrate", "prepare"}
-NAME_THE_DATABASE = {"kill", "unkill", "verify", "prune", "backup"}
-NEED_THE_SECRET_KEY = {"supervise", "deliver", "backup"}
+NAME_THE_DATABASE = {"apply", "kill", "unkill", "verify", "prune", "backup"}
+NEED_THE_SECRET_KEY = {"export", "apply", "supervise", "deliver", "backup"}
 NEED_NO_DATABASE = {"check", "diffsettings", "findstatic", "makemigrations", "sendtestemail", "spectacular"}
 
 

@@ -55,7 +55,7 @@ def assign_price(price: Price, values: Values, now: datetime) -> None:
     if "tier_multipliers" in scalars:
         price.tier_multipliers = _multipliers(scalars.pop("tier_multipliers"))
     if "effective_from" in scalars:
-        price.effective_from = max(now, _moment(scalars.pop("effective_from")) or now)
+        price.effective_from = max(now, moment(scalars.pop("effective_from")) or now)
     for name in scalars.keys() & {"model", "provider"}:
         if not isinstance(scalars[name], str | None):
             raise invalid({name: "Must be text."})
@@ -69,16 +69,16 @@ def assign_price(price: Price, values: Values, now: datetime) -> None:
         raise invalid({"long_input_per_mtok": "Enter the rates that apply above the threshold, or remove it."})
 
 
-def _moment(value: object) -> datetime | None:
+def moment(value: object) -> datetime | None:
     if value is None:
         return None
     try:
-        moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value).strip())
+        found = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value).strip())
     except ValueError:
         raise invalid({"effective_from": "Enter a date or a time, such as 2027-03-01T00:00:00Z."}) from None
-    if moment.year > LAST_YEAR:
+    if found.year > LAST_YEAR:
         raise invalid({"effective_from": f"The year must be {LAST_YEAR} or earlier."})
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return found if found.tzinfo else found.replace(tzinfo=UTC)
 
 
 def _multipliers(value: object) -> dict[str, str]:

@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('ledger', '0006_caps_as_asked'),
+        ("ledger", "0006_caps_as_asked"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='hold',
-            name='discount_percent',
+            model_name="hold",
+            name="discount_percent",
             field=models.DecimalField(decimal_places=4, max_digits=7, null=True),
         ),
     ]

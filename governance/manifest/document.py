@@ -1,0 +1,82 @@
+"""Reading and writing the YAML. Values stay text, so that 0.10 is exact and a tenant may be named `no` or `007`."""
+
+import re
+from collections.abc import Hashable, Iterator
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import yaml
+
+from tenants.errors import Problem
+from tenants.money import plain
+
+MAX_BYTES = 32 * 2**20
+MERGE = "tag:yaml.org,2002:merge"
+
+
+class Mistake(Problem):
+    def __init__(self, line: int, detail: str) -> None:
+        super().__init__("invalid", f"line {line}: {detail}")
+        self.line = line
+
+
+class Fields(dict[Hashable, Any]):
+    """A mapping that knows where it, and each of its keys, is in the file."""
+
+    line = 1
+    lines: dict[Hashable, int]
+
+    def line_of(self, key: Hashable) -> int:
+        return self.lines.get(key, self.line)
+
+
+class _Loader(yaml.CSafeLoader):
+    yaml_implicit_resolvers = {}
+
+
+def _fields(loader: _Loader, node: yaml.MappingNode) -> Iterator[Fields]:
+    yield (fields := Fields())
+    seen = set()
+    for key, _ in node.value:
+        if key.tag != MERGE and isinstance(key.value, str) and key.value in seen:
+            raise Mistake(key.start_mark.line + 1, f"`{key.value}` is given twice.")
+        seen.add(str(key.value))
+    fields.update(loader.construct_mapping(node))
+    fields.line, fields.lines = node.start_mark.line + 1, {key.value: key.start_mark.line + 1 for key, _ in node.value}
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"(~|null|Null|NULL|)$"), ["~", "n", "N", ""])
+_Loader.add_implicit_resolver(MERGE, re.compile(r"<<$"), ["<"])
+_Loader.add_constructor("tag:yaml.org,2002:map", _fields)
+
+
+def read(data: bytes) -> Fields:
+    if len(data) > MAX_BYTES:
+        raise Problem("too_large", f"The file is over {MAX_BYTES >> 20} MiB.")
+    try:
+        document = yaml.load(data, _Loader)
+    except yaml.MarkedYAMLError as error:
+        assert error.problem_mark
+        context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+        raise Mistake(error.problem_mark.line + 1, f"This is not valid YAML: {error.problem}{context}.") from None
+    except yaml.reader.ReaderError as error:
+        raise Mistake(
+            data.count(b"\n", 0, error.position) + 1, f"Save the file as UTF-8 text: {error.reason}."
+        ) from None
+    if not isinstance(document, Fields):
+        raise Mistake(1, "The file must have sections, such as `tenants:`. `spendbrake export` writes an example.")
+    return document
+
+
+def write(document: dict[str, Any]) -> str:
+    return yaml.dump(stored_form(document), Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def stored_form(value: Any) -> Any:
+    """In YAML's own types, with money as text."""
+    if isinstance(value, dict):
+        return {key: stored_form(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [stored_form(each) for each in value]
+    return plain(value) if isinstance(value, Decimal) else msgspec.to_builtins(value)

@@ -1,0 +1,3 @@
+from tests.support.ledger import admin
+
+__all__ = ["admin"]
