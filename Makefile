@@ -73,6 +73,4 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt $(SDK) | $(BIN)/python
 	@echo "Installing Spendbrake and its development tools into .venv"
 	@$(INSTALL) --editable '.[dev]' $(if $(SDK),--editable sdk)
-	@# It caps tenacity below our pin, and works with ours all the same. The dev extra has all that it needs.
-	@$(INSTALL) --no-deps google-genai==3.12.0
 	@touch $@ .venv/.run
