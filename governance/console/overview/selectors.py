@@ -36,7 +36,7 @@ _NEAR = f"""
 SELECT slug, name, timezone, pinned_date, pinned_until, {IN_FORCE} AS daily_limit_usd, extra_usd, extra_date,
     date, spent_usd, held_usd
 FROM ledger_daytotal JOIN tenants_tenant ON slug = scope {JOINED}
-WHERE date BETWEEN %(west)s AND %(east)s AND spent_usd >= %(share)s * {IN_FORCE}
+WHERE NOT archived AND date BETWEEN %(west)s AND %(east)s AND spent_usd >= %(share)s * {IN_FORCE}
 """
 
 

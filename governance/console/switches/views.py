@@ -7,6 +7,7 @@ from django.shortcuts import redirect, render
 from flags.keys import switch_key
 from flags.models import Switch
 from governance.console.access import Request, allow
+from governance.console.context import engaged_switches
 from governance.console.forms import posted, problems_on, version_of
 from governance.console.paging import keyset
 from governance.console.switches.forms import EngageForm, LiftForm, TargetForm
@@ -20,7 +21,7 @@ from tenants.errors import invalid
 @allow(get="viewer", post="operator")
 def engage(request: Request) -> HttpResponse:
     picker, form = _picker(request), EngageForm(posted(request))
-    context = {"picker": picker, "form": form, "page": keyset(request, Switch.objects.filter(engaged=True))}
+    context = {"picker": picker, "form": form, "page": keyset(request, engaged_switches())}
     # A target that is mistyped or left empty must never widen to everything.
     if target := _target(picker):
         scope, name = target

@@ -51,8 +51,9 @@ def delete(request: Request, slug: str) -> HttpResponse:
         removing.delete_tenant(actor=request.user.email, slug=slug)
         messages.success(request, f"Deleted {tenant}.")
         return redirect("/tenants")
-    owned = {"key": tenant.keys, "channel": tenant.channels, "run": tenant.runs, "top-up": tenant.credits}
-    along = ", ".join(counted(number, noun) for noun, rows in owned.items() if (number := rows.count()))
+    owned = {"key": tenant.keys.count(), "channel": tenant.channels.count()}
+    owned |= {"run": tenant.runs.count(), "top-up": tenant.credits.count()}
+    along = ", ".join(counted(number, noun) for noun, number in owned.items() if number)
     consequence = (
         f"It has never reserved a call. {f'Deleted with it: {along}. ' if along else ''}This cannot be undone."
     )

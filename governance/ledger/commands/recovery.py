@@ -140,7 +140,8 @@ def explain(rejected: Mapping[str, Problem]) -> list[str]:
 
 
 def stopped_runs() -> QuerySet[Run]:
-    return Run.objects.filter(state=Run.State.STOPPED)
+    """Those that wait for a decision. An archived tenant's wait until it is brought back."""
+    return Run.objects.filter(state=Run.State.STOPPED).exclude(tenant_id__in=archived_slugs())
 
 
 def stopped_by_switch(key: str) -> QuerySet[Run]:
