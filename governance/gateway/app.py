@@ -102,6 +102,8 @@ def _bound(endpoint: Endpoint, recall: Recall, body: bytes) -> Bound:
 
 def _bearer(protocol: Protocol, headers: Headers) -> Bearer:
     """A client may send several of these headers, with a placeholder in some."""
+    if named := protocol.key_in_signature(headers):
+        return read_token(named)
     for name in protocol.key_headers:
         key = headers.get(name, b"").decode("latin-1")
         if key.startswith("sb_") or (key and b"authorization" not in headers):

@@ -74,7 +74,8 @@ def _keys(headers: Headers) -> list[bytes]:
     return [
         value
         for name, value in headers.items()
-        if name in KEY_HEADERS or (name == b"authorization" and value[:7].lower() == b"bearer ")
+        if name in KEY_HEADERS
+        or (name == b"authorization" and (value[:7].lower() == b"bearer " or GATEWAY_KEY.search(value)))
     ]
 
 

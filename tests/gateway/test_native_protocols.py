@@ -1,13 +1,16 @@
 """Gemini, Bedrock and Azure through the gateway, with their official clients."""
 
+from contextlib import closing
 from decimal import Decimal as D
 
+import boto3
 import openai
 import pytest
 
 from governance.demo.provider import marker
 from tests.gateway import native
 from tests.gateway.conftest import ARN, PROVIDER_KEY, ok, said
+from tests.support import clients
 from tests.support.waiting import eventually
 
 SLOW = {"output_tokens": 400, "chunks": 400, "chunk_delay_s": 0.02}
@@ -92,6 +95,33 @@ def test_a_long_prompt_is_counted_before_it_is_refused(face, connect, seen):
     assert "".join(api.stream("word " * 8000))
     assert "count" in seen.paths[0] and seen.calls[0]["query"] == ""
     assert agent.ended["held_input_tokens"] == agent.ended["input_tokens"]
+
+
+def test_a_large_request_is_read_and_rewritten_like_a_small_one(face, connect, seen):
+    agent, api = connect(face, default_output_tokens=300)
+    api.plain("word " * 100_000, cap=None)
+    assert api.cap_of(seen.calls[-1]) == 300 and agent.ended["cost_usd"] == cost(*api.tokens_of(seen.calls[-1]))
+
+
+def test_boto3_needs_only_its_variables_and_does_not_retry_a_refusal(new_agent, monkeypatch):
+    agent = new_agent(max_steps=1)
+    monkeypatch.setenv("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", f"{agent.server.url}/bedrock")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", agent.key)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "unused")
+    call = {"modelId": "model-o", "messages": [{"role": "user", "content": [{"text": "Hi"}]}]}
+    with closing(boto3.Session(region_name="us-east-1").client("bedrock-runtime")) as client:
+        assert client.meta.endpoint_url.startswith(agent.server.url)
+        client.converse(**call)
+        with pytest.raises(client.exceptions.ServiceQuotaExceededException) as refused:
+            client.converse(**call)
+    assert refused.value.response["ResponseMetadata"]["RetryAttempts"] == 0
+
+
+def test_bedrock_turns_away_an_access_key_that_is_not_ours(gateway, seen):
+    with closing(clients.bedrock(f"{gateway.url}/bedrock", "AKIDEXAMPLE")) as client:
+        with pytest.raises(client.exceptions.AccessDeniedException, match="not a Spendbrake key"):
+            client.converse(modelId="model-o", messages=[])
+    assert seen.calls == []
 
 
 def test_a_downgrade_changes_the_path(face, connect, seen):

@@ -72,6 +72,13 @@ def test_a_stream_that_ends_early_is_never_taken_for_final(api):
     assert all(relayed(api, b"".join(events[:count]))[1].estimated for count in range(len(events)))
 
 
+def test_geminis_stream_without_events_is_read_as_one_array():
+    bound = Bound(model="model", stream=True)
+    meter = endpoint("gemini").meter(bound)
+    meter.whole(b"[%b]" % b",".join(event.removeprefix(b"data:") for event in events_of("gemini")))
+    assert (settled(meter, bound).estimated, settled(meter, bound).usage.output_tokens) == (False, 17)
+
+
 def mangled(rng, whole):
     junk = [b"\n", b"\r\n\r\n", b"data:", b"\xff", b"null", b"[]", b"-1", b"1e999", b"\\ud800", b"[" * 2000, b'"', b""]
     text = bytearray(whole[: rng.choice([len(whole), rng.randrange(len(whole))])])

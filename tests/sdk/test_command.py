@@ -37,6 +37,7 @@ def finish(process):
 def test_the_program_gets_the_gateway_and_no_real_key_and_its_status_is_passed_on(world):
     secrets = {
         "GEMINI_API_KEY": "a-real-gemini-key",
+        "AZURE_OPENAI_API_KEY": "a-real-azure-key",
         "ANTHROPIC_AUTH_TOKEN": "a-real-anthropic-token",
         "MY_COPY": "Bearer a-real-openai-key",
         "BACKEND_KEY": world.installation.key,
@@ -51,6 +52,15 @@ def test_the_program_gets_the_gateway_and_no_real_key_and_its_status_is_passed_o
     assert seen["OPENAI_BASE_URL"] == f"{world.installation.server.url}/openai/v1"
     assert seen["ANTHROPIC_BASE_URL"] == f"{world.installation.server.url}/anthropic"
     assert seen["OPENAI_API_KEY"] == seen["ANTHROPIC_API_KEY"] == seen["SPENDBRAKE_KEY"]
+    for address, key, slug in (
+        ("GOOGLE_GEMINI_BASE_URL", "GEMINI", "gemini"),
+        ("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI", "azure"),
+    ):
+        assert (seen[address], seen[f"{key}_API_KEY"]) == (
+            f"{world.installation.server.url}/{slug}",
+            seen["SPENDBRAKE_KEY"],
+        )
+    assert "AWS_ENDPOINT_URL_BEDROCK_RUNTIME" not in seen
     summary, warning = err.splitlines()
     assert summary == f"spendbrake-run: run {world.the_run['id']} finished and cost $0.00 in 0 steps."
     assert warning.startswith(f"spendbrake-run: warning: {sys.executable} made no governed call.")

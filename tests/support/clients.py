@@ -3,7 +3,6 @@
 import ssl
 
 import boto3
-import botocore
 from botocore.config import Config
 from google import genai
 
@@ -18,13 +17,8 @@ def gemini(url, key, **options):
     return genai.Client(api_key=key, vertexai=False, http_options={"base_url": url, **arguments, **options})
 
 
-def bedrock(url, key, attempts=1):
-    """Sends the key as boto3 does AWS_BEARER_TOKEN_BEDROCK, which cannot differ between clients of one process."""
-    config = Config(signature_version=botocore.UNSIGNED, retries={"total_max_attempts": attempts}, proxies={})
-    client = AWS.client("bedrock-runtime", endpoint_url=url, config=config)
-
-    def add_key(request, **_):
-        request.headers["Authorization"] = f"Bearer {key}"
-
-    client.meta.events.register("before-send.bedrock-runtime", add_key)
-    return client
+def bedrock(url, key):
+    config = Config(retries={"total_max_attempts": 1}, proxies={})
+    return AWS.client(
+        "bedrock-runtime", endpoint_url=url, aws_access_key_id=key, aws_secret_access_key="any", config=config
+    )

@@ -105,6 +105,10 @@ class Protocol(ABC):
         """For a request whose path does not tell."""
         return slug == self.name
 
+    def key_in_signature(self, headers: Headers) -> str | None:
+        """For clients that sign a request, and name their key in the signature."""
+        return None
+
     def address(self, account: Account, path: str, query: str) -> tuple[str, str]:
         """The URL of a path at this provider, and the query to send there."""
         return account.base_url + path, query

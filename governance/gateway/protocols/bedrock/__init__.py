@@ -16,6 +16,7 @@ from tenants.errors import Problem
 
 # A model may be an ARN, whose slashes and colons are percent-encoded.
 PATH = re.compile(r"/model/(\w[\w.:/@+-]{0,199})/(converse|converse-stream|count-tokens)", re.ASCII)
+ACCESS_KEY_ID = re.compile(rb"AWS4-[\w-]+ +Credential=([^/]{1,200})/")
 # botocore retries by an error's name as well as by its status, and a refusal must not be retried.
 ERROR_NAMES = {
     401: "AccessDeniedException",
@@ -57,6 +58,11 @@ class Bedrock(Protocol):
 
     def is_spoken_by(self, slug: str, headers: Headers) -> bool:
         return b"amz-sdk-request" in headers
+
+    def key_in_signature(self, headers: Headers) -> str | None:
+        """boto3 sends a bearer token only over TLS. So our key may be the access key's id, with any secret."""
+        found = ACCESS_KEY_ID.match(headers.get(b"authorization", b""))
+        return found[1].decode("latin-1") if found else None
 
     async def sign(self, request: Outgoing, account: Account) -> None:
         if account.key:
