@@ -22,6 +22,7 @@ from governance.ledger.refusals import Refusal
 from governance.ledger.runs import limits, transitions
 from tenants.editing import check_text
 from tenants.errors import Problem, invalid
+from tenants.slugs import archived_slugs
 
 ACTIONS = ("resume", "discard")
 MOST_NAMED = 5
