@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 
 from governance.api import access, fields
 from governance.api.actions import IDEMPOTENCY_KEY, Action, AgentRequest, Reply
-from governance.api.shapes import MAX_TOKENS, OF_A_MODEL, ModelCallSerializer, count, order_of
+from governance.api.shapes import MAX_TOKENS, OF_A_MODEL, ModelCallSerializer, count, flag, order_of
 from governance.ledger.commands.reserve import Grant, Reserve
 from governance.ledger.commands.settle import Correct, Release, Settle
 from governance.ledger.engine.batch import execute
@@ -137,6 +137,7 @@ class SettleSerializer(fields.Strict):
     result_gist = fields.name(help_text="With the digest: a digest of the result without its times and ids.")
     result_length = count(MAX_TOKENS, "With the digest: the result's length in characters.")
     result_state = serializers.ChoiceField(["done", "pending", "failed"], required=False, help_text="With the digest.")
+    omits_a_fee = flag("A hosted tool ran whose fee is not in the usage, so the charge is marked estimated.")
     failed = serializers.BooleanField(required=False, help_text="The call ended in an error, but may have been billed.")
 
 
@@ -172,6 +173,7 @@ class SettleAction(EndAction):
             usd=usd,
             usage=usage,
             estimated=usd is None and usage is None and "usage" in call.values,
+            omits_a_fee=get("omits_a_fee", False),
             model=get("model") or None,
             tier=get("service_tier") or None,
             result=_result(call.values),

@@ -33,7 +33,9 @@ class ServerToolSerializer(fields.Strict):
 
 class OtherModelSerializer(fields.Strict):
     model = serializers.CharField(max_length=200)
-    max_output_tokens = count(MAX_TOKENS, "Of one pass. It is lowered with the call's own.", required=True)
+    max_output_tokens = count(
+        MAX_TOKENS, "Of one pass; 0 is the call's own cap. It is lowered with that.", required=True
+    )
     speed = fields.name()
     consulted = count(MAX_USES, "How often, for an advisor. A fallback makes the whole call again.")
 

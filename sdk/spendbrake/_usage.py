@@ -10,9 +10,11 @@ from typing import Any
 from spendbrake._api import Json, given, log
 from spendbrake._values import plain
 
+TOKENS_OF_AN_IMAGE = 4160  # A square one of high quality, for a reply that does not count them.
 _USAGE_FIELDS = ("usage", "usage_metadata", "usageMetadata")
 _MODEL_FIELDS = ("model", "model_name", "model_version", "modelVersion")
 _FREE_ACTIONS = ("open_page", "find", "find_in_page")  # Of OpenAI's web search.
+_RAN_CODE = ("code_interpreter_call", "shell_call_output", "code_execution_tool_result", "code_execution_call")
 _TIERS = ("priority", "flex")  # LangChain puts these before the names of its counts.
 
 
@@ -35,12 +37,12 @@ def total_tokens(usage: Json | None) -> int | None:
 
 
 def usage_in(reply: Any) -> Any:
-    """Groq, Moonshot and Cohere each have a place of their own for it."""
-    choices = _first(reply, ("choices",))
-    for place in (reply, _first(reply, ("x_groq",)), choices[0] if isinstance(choices, list) and choices else None):
+    """Groq, Moonshot, Cohere and llama.cpp each have a place of their own for it."""
+    choices, meta = _first(reply, ("choices",)), _first(reply, ("meta",))
+    for place in (reply, _first(reply, ("x_groq",)), choices[-1] if isinstance(choices, list) and choices else None):
         if usage := _first(place, _USAGE_FIELDS):
             return usage
-    return _first(reply, ("meta",))
+    return meta if _first(meta, ("billed_units",)) else _first(reply, ("timings", "amazon-bedrock-invocationMetrics"))
 
 
 def _read(source: Any) -> Json:
@@ -50,26 +52,31 @@ def _read(source: Any) -> Json:
     # LangChain and pydantic-ai keep what the provider said in a dictionary of their own.
     about = _first(source, ("response_metadata", "provider_details")) or {}
     usage = _translated(plain(about.get("token_usage") or about.get("usage") or inner), about)
-    if usage and (tools := _tool_usage(source)):
+    items = _first(source, ("output", "parts", "content"))
+    used = Counter(map(_tool_with_a_fee, items if isinstance(items, list) else ()))
+    if usage and (tools := _tool_usage(used) | given(**plain(_first(source, ("tool_usage",)) or {}))):
         usage["tool_usage"] = tools
     model = _first(source, _MODEL_FIELDS) or _first(about, _MODEL_FIELDS)
     tier = _first(source, ("service_tier",)) or about.get("service_tier")
-    return {"usage": usage, **given(model=plain(model), service_tier=plain(tier))}
+    ran_code = bool(used["code"]) or None
+    return {"usage": usage, **given(model=plain(model), service_tier=plain(tier), omits_a_fee=ran_code)}
 
 
-def _tool_usage(reply: Any) -> Json:
+def _tool_usage(used: Counter[str | None]) -> Json:
     """OpenAI's hosted tools have fees that are not in the usage. Where the reply has no count, its items show them."""
-    items = _first(reply, ("output", "parts", "content"))
-    used = Counter(map(_tool_with_a_fee, items if isinstance(items, list) else ()))
-    counted = {tool: {"num_requests": used[tool]} for tool in ("web_search", "file_search") if used[tool]}
-    return counted | given(**plain(_first(reply, ("tool_usage",)) or {}))
+    counted: Json = {tool: {"num_requests": used[tool]} for tool in ("web_search", "file_search") if used[tool]}
+    if images := used["image_generation"]:
+        counted["image_gen"] = {"output_tokens": images * TOKENS_OF_AN_IMAGE}
+    return counted
 
 
 def _tool_with_a_fee(item: Any) -> str | None:
     kind = _first(item, ("type", "part_kind"))
     if kind in ("server_tool_call", "builtin-tool-call"):  # LangChain's and pydantic-ai's.
         kind = f"{_first(item, ('name', 'tool_name'))}_call"
-    if kind not in ("web_search_call", "file_search_call"):
+    if str(kind).endswith(_RAN_CODE):
+        return "code"
+    if kind not in ("web_search_call", "file_search_call", "image_generation_call"):
         return None
     return None if _first(_first(item, ("action", "args")), ("type",)) in _FREE_ACTIONS else kind.removesuffix("_call")
 

@@ -43,7 +43,7 @@ async def metered(meter: Meter, port: Port, request: Any, endpoint: str, passed_
             return
         if reply.failed_before_output:
             await hold.release()
-        elif reply.final:
+        elif reply.is_billed:
             await hold.settle_reply(reply.summary(), reply_id=reply.id, failed=reply.failed)
 
     reply = Reply(searches=paid.sure_searches)

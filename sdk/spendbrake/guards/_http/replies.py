@@ -9,15 +9,15 @@ from spendbrake._usage import usage_in
 from spendbrake.guards._blocks import inner, objects
 
 LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-KEPT = ("id", "model", "service_tier", "tool_usage", "output")
+KEPT = ("id", "model", "service_tier", "tool_usage", "output", "content")
 
 
 class Reply:
     def __init__(self, searches: int = 0) -> None:
-        self.final = False  # The usage is the provider's last word.
+        self._final = False  # The usage is the provider's last word.
         self.ended = False  # No event will follow.
         self.failed = False
-        self._has_output = False
+        self._has_output = self._finished = False
         self._usage: Json = {}
         self._fields: Json = {"tool_usage": {"web_search": {"num_requests": searches}}} if searches else {}
         self._line = bytearray()
@@ -29,19 +29,20 @@ class Reply:
 
     @property
     def failed_before_output(self) -> bool:
-        return self.failed and not self._has_output and not (self.final and self._counts_tokens)
+        return self.failed and not self._has_output and not _counts_something(self._usage)
 
     @property
-    def _counts_tokens(self) -> bool:
-        return any(count for name, count in self._usage.items() if name.endswith("_tokens"))
+    def is_billed(self) -> bool:
+        """Whether the usage is all that the provider will charge for."""
+        return self._final or (self.failed and not self._has_output)
 
     def summary(self) -> Json | None:
-        return self._fields | {"usage": self._usage} if self._usage else None
+        return self._fields | {"usage": self._usage} if _counts_something(self._usage) else None
 
     def whole(self, body: Any) -> None:
         if isinstance(body, dict):
             self._note(body)
-            self.final, self.failed = True, bool(body.get("error"))
+            self._final, self.failed = True, _has_error(body)
             self._has_output |= any(body.get(name) for name in ("choices", "output", "content"))
 
     def feed(self, chunk: bytes) -> None:
@@ -58,7 +59,7 @@ class Reply:
 
     def _event(self, data: bytes) -> None:
         if data.startswith(b"[DONE]"):
-            self.final = self.ended = True
+            self._final = self.ended = True
             return
         with suppress(ValueError, RecursionError):
             if isinstance(event := json.loads(data), dict):
@@ -69,18 +70,20 @@ class Reply:
         if kind in LAST_EVENTS:
             self.whole(event.get("response"))
             self.ended, self.failed = True, kind == "response.failed"
-        elif kind == "error" or event.get("error"):
+        elif kind == "error" or _has_error(event):
             self.failed = True
-            self._has_output |= any(_says_something(choice) for choice in objects(event.get("choices")))
+            self._chunk(event)
         elif kind == "message_start":
             self._note(inner(event, "message"))
         elif kind == "message_delta":
             self._note(event)
-            self.final = bool(event.get("usage"))
+            self._final = bool(event.get("usage"))
         elif kind == "message_stop":
             self.ended = True
         elif kind in ("content_block_start", "response.output_item.added"):
             self._has_output = True
+            if block := inner(event, "content_block"):  # Its type may show a tool with a fee.
+                self._fields.setdefault("content", []).append({"type": block.get("type")})
         elif "choices" in event or usage_in(event):
             self._chunk(event)
 
@@ -88,14 +91,38 @@ class Reply:
         """Some services put a running total on every chunk."""
         choices = objects(chunk.get("choices"))
         self._note(chunk)
-        self._has_output |= any(map(_says_something, choices))
+        if any(map(_says_something, choices)):
+            self._has_output, self._final = True, False
+        self._finished |= any(choice.get("finish_reason") for choice in choices)
         if usage_in(chunk):
-            self.final = not choices or bool(choices[-1].get("finish_reason"))
+            self._final = self._finished or not choices
 
     def _note(self, part: Any) -> None:
         self._fields |= {name: part[name] for name in KEPT if part.get(name)}
-        if isinstance(usage := usage_in(part), dict):  # A later count never lowers an earlier one to nothing.
-            self._usage |= {name: count for name, count in usage.items() if count or self._usage.get(name) is None}
+        if isinstance(usage := usage_in(part), dict):
+            self._usage = _updated(self._usage, usage)
+
+
+def _updated(earlier: Any, later: Any) -> Any:
+    """Counts are running totals. Some services fill those that they do not repeat with null, and some with zero."""
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later if later or earlier is None else earlier
+    return {name: _updated(earlier.get(name), later.get(name)) for name in earlier | later}
+
+
+def _counts_something(usage: Any) -> bool:
+    """Some services fill in zeros where they have not counted."""
+    return (
+        any(map(_counts_something, usage.values()))
+        if isinstance(usage, dict)
+        else isinstance(usage, int | float) and usage > 0
+    )
+
+
+def _has_error(reply: Json) -> bool:
+    """OpenRouter, Groq and MiniMax each have a place of their own for it."""
+    places = (reply, *objects(reply.get("choices")), inner(reply, "x_groq"))
+    return any(place.get("error") for place in places) or bool(inner(reply, "base_resp").get("status_code"))
 
 
 def _says_something(choice: Json) -> bool:

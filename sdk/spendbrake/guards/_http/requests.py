@@ -24,7 +24,7 @@ LEAST_RESPONSES_CAP = 16
 ALWAYS_SEARCHES = re.compile(r"-search-(preview|api)", re.IGNORECASE)
 # Fields with which a call spends outside its own bounds. With the first kind, the reply still says what was used.
 OPEN_ENDED = ("prompt", "container", "mcp_servers", "plugins", "search_parameters", "enable_search")
-UNMETERABLE = ("background", "models", "max_new_tokens", "n_predict")
+UNMETERABLE = ("background", "max_new_tokens", "n_predict")
 
 
 class PaidRequest:
@@ -33,7 +33,7 @@ class PaidRequest:
         self.body: Json = json.loads(request.content)
         self.streams = bool(self.body.get("stream"))
         self.is_signed = request.headers.get("authorization", "").startswith("AWS4-")
-        self.provider = providers.at(request.url.host) or sender.provider
+        self.provider = providers.at(request.url) or sender.provider
         self.cap_field: str | None = None  # Where a cap goes if the request has none.
         self.sure_searches = 0  # Billed, and not counted in the reply.
         # With `unseen_tokens`, the guard's user has said what the provider's tools may add.
@@ -87,6 +87,9 @@ def _cache_write(markers: list[Any], body: Json) -> str:
 def _chat(paid: PaidRequest, conversation: str = "messages") -> Ask:
     body, ask = paid.body, paid.asking(conversation)
     paid.cap_field = providers.chat_cap_field(paid.provider, body["model"])
+    if paid.provider in providers.IGNORE_THE_NEWER_CAP and (cap := body.pop("max_completion_tokens", None)):
+        body.setdefault("max_tokens", cap)
+    paid.tools.read_openrouter()
     ask.open_ended += [kind_of(tool) for tool in hosted(body.get("tools"))]
     ask.terms["choices"] = max(body.get("n") or 1, body.get("best_of") or 1)
     if prediction := body.get("prediction"):  # What it gets wrong is billed as output.

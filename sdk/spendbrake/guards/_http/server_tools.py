@@ -28,7 +28,7 @@ class ServerTools:
 
     def terms(self) -> Json:
         """For the reservation."""
-        if self._allowed_for:
+        if self._allowed_for and self._uses:
             return {fee: sum(uses["max_uses"] for uses in self._uses if uses.get(fee)) for fee in FEES}
         if not (self._uses or self._other_models or self._passes.get("compactions")):
             return {}
@@ -57,6 +57,10 @@ class ServerTools:
             self.allow(uses, result_tokens=most, fixed=False, **fees)
         if self._body.get("context_management"):  # Compaction is a call of its own.
             self._passes["compactions"] = 1
+
+    def read_openrouter(self) -> None:
+        others = (name for name in self._body.get("models") or () if name != self._body["model"])
+        self._other_models += [{"model": name, "max_output_tokens": 0} for name in others]
 
     def read_anthropic(self) -> None:
         body = self._body
