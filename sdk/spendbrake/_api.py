@@ -78,7 +78,7 @@ class Api:
             f"{self.url}/api/v1{path}",
             params=query,
             headers=headers,
-            content=None if body is None else _encode(body),
+            content=None if body is None else encode(body),
             extensions={"timeout": timeout.as_dict()},
         )
         give_up_at, pause_s = None, FIRST_PAUSE_S
@@ -162,7 +162,7 @@ def given(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _encode(body: Json) -> bytes:
+def encode(body: Json) -> bytes:
     try:
         return _encoder.encode(body).encode(errors="backslashreplace")
     except (TypeError, ValueError, RecursionError) as error:

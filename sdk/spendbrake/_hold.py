@@ -96,6 +96,11 @@ class BaseHold:
         return read_remaining(self._grant["remaining"])
 
     @property
+    def ended(self) -> bool:
+        """It has been settled or released."""
+        return self._late_s is not None
+
+    @property
     def _grant(self) -> Json:
         if self._granted is None:
             raise RuntimeError("Nothing is reserved yet. Write `with run.reserve(...) as hold:`.")

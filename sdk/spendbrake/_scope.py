@@ -11,6 +11,7 @@ class Sender(NamedTuple):
 
     uncapped: bool = False  # Any output cap in them is the framework's, and not its user's.
     provider: str | None = None
+    model: str | None = None  # For a request that names none, as with a stored prompt.
 
 
 class Scope(NamedTuple):
@@ -35,9 +36,9 @@ def entered(scope: Scope | None) -> Iterator[None]:
 
 
 def hold() -> Any:
-    """The innermost one around the caller, inside a guard."""
+    """The innermost one around the caller, inside a guard. A task that outlives it is no longer covered by it."""
     scope = current.get()
-    return scope and scope.hold
+    return scope.hold if scope and scope.hold and not scope.hold.ended else None
 
 
 def changed(**changes: Any) -> Scope | None:

@@ -54,6 +54,8 @@ def _read(source: Any) -> Json:
     usage = _translated(plain(about.get("token_usage") or about.get("usage") or inner), about)
     items = _first(source, ("output", "parts", "content"))
     used = Counter(map(_tool_with_a_fee, items if isinstance(items, list) else ()))
+    if _first(_first(usage, ("server_tool_use",)), ("web_search_requests",)):  # It leaves out those that failed.
+        del used["web_search"]
     if usage and (tools := _tool_usage(used) | given(**plain(_first(source, ("tool_usage",)) or {}))):
         usage["tool_usage"] = tools
     model = _first(source, _MODEL_FIELDS) or _first(about, _MODEL_FIELDS)

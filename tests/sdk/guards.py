@@ -125,6 +125,17 @@ class GuardContract:
         self.play(world, by_hand)
         assert (len(world.calls), world.the_run["steps"]) == (4, 3)
 
+    def test_a_task_that_outlives_a_hold_is_held_itself(self, world):
+        async def by_hand(order):
+            async with self.run.reserve(**CALL) as hold:
+                await hold.settle(USAGE)
+                later = asyncio.create_task(self.unguarded("Find it."))
+            return await later
+
+        world.script(LOOK_UP)
+        self.play(world, by_hand)
+        assert (len(world.calls), world.the_run["steps"]) == (3, 4)
+
     def test_a_tool_is_not_charged_for_arguments_that_never_reach_it(self, world):
         async def priced(order: int) -> str:
             """Find an order."""

@@ -1,6 +1,7 @@
 import asyncio
 import base64
 from decimal import Decimal
+from typing import Annotated
 
 import httpx2
 import pytest
@@ -19,7 +20,7 @@ from langchain_core.tools import tool as as_tool
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.prebuilt import InjectedState, ToolNode, tools_condition
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 from spendbrake.guards.langchain import Guard
@@ -246,3 +247,24 @@ def test_a_sync_stream_that_trickles_past_its_timeout_is_cut(world, model):
     world.script(output_tokens=100, chunks=100, chunk_delay_s=0.1)
     with pytest.raises(spendbrake.Stopped, match="call_timeout"), world.run(limits={"call_timeout_s": 1}) as run:
         list(Guard(run).model(model()).stream("Hi"))
+
+
+def test_a_tool_is_known_by_the_models_arguments_however_it_is_called(world):
+    @as_tool
+    def priced(order: int, state: Annotated[dict, InjectedState]) -> str:
+        """Find an order."""
+        return "Shipped."
+
+    with world.run(limits={"repeat_limit": 2}) as run, Guard(run):
+        priced.invoke({"order": 7, "state": {"turn": 1}})
+        priced.run({"order": 7, "state": {"turn": 2}})
+        with pytest.raises(spendbrake.Stopped, match="repeated_tool_call"):
+            asyncio.run(priced.ainvoke({"order": 7, "state": {"turn": 3}}))
+    assert world.tool_charges == [TOOL_PRICE] * 2
+
+
+def test_a_model_that_keeps_calling_a_tool_that_does_not_exist_makes_no_progress(world, model):
+    world.script(**PRICED)
+    with pytest.raises(spendbrake.Stopped, match="no_progress"), world.run() as run:
+        create_agent(model(), [look_up], middleware=[Guard(run)]).invoke(QUESTION)
+    assert world.tool_charges == []

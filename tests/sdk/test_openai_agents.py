@@ -16,6 +16,7 @@ from agents import (
     ModelSettings,
     OpenAIChatCompletionsModel,
     OpenAIProvider,
+    OpenAIResponsesModel,
     RunConfig,
     Runner,
     ShellTool,
@@ -28,7 +29,9 @@ from openai import AsyncOpenAI
 from spendbrake.guards.openai_agents import Guard
 
 from tests.sdk.guards import LOOK_UP, GuardContract, answer, both_ways, searched
-from tests.sdk.world import FILE_SEARCH_FEE, MODEL, TOOL_PRICE
+from tests.sdk.world import COST, FILE_SEARCH_FEE, MODEL, TOOL_PRICE
+
+USAGE_OF_A_RESPONSE = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
 
 
 async def run_agent(agent, client, prompt, *, stream=False, **options):
@@ -209,7 +212,7 @@ def test_a_custom_tool_is_charged_once_it_is_approved(world):
 
 
 def test_a_sessions_compaction_is_charged(world):
-    reply = {"id": "1", "output": [], "usage": {"input_tokens": 1000, "output_tokens": 100}}
+    reply = {"id": "1", "output": [], "usage": USAGE_OF_A_RESPONSE}
     http = httpx2.AsyncClient(transport=httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply)))
 
     async def main():
@@ -221,3 +224,19 @@ def test_a_sessions_compaction_is_charged(world):
 
     asyncio.run(main())
     assert [(hold["model"], hold["estimated"]) for hold in world.holds] == [("gpt-6-luna", False)]
+
+
+def test_a_stored_prompt_keeps_its_own_model(world):
+    reply = {"id": "1", "model": MODEL, "output": searched()["output"], "usage": USAGE_OF_A_RESPONSE}
+    sent = []
+    http = httpx2.AsyncClient(
+        transport=httpx2.MockTransport(lambda r: sent.append(r) or httpx2.Response(200, json=reply))
+    )
+
+    async def main():
+        async with world.async_run() as run, AsyncOpenAI(http_client=http) as client, Guard(run, unseen_tokens=1000):
+            model = OpenAIResponsesModel(MODEL, client, model_is_explicit=False)
+            await run_agent(Agent(name="a", model=model, prompt={"id": "pmpt_1"}), client, "Hi")
+
+    asyncio.run(main())
+    assert b'"model"' not in sent[0].content and world.endings == [("settled", COST, False)]

@@ -21,6 +21,7 @@ HI = [{"role": "user", "content": "Hi"}]
 PICTURE = "data:image/png;base64," + "A" * 4000
 FUNCTION = {"name": "look_up", "parameters": {"type": "object"}}
 WEB, FILES = {"type": "web_search"}, {"type": "file_search", "vector_store_ids": ["1"], "max_num_results": 18}
+CODE, DRAW = {"type": "code_interpreter", "container": {"type": "auto"}}, {"type": "image_generation"}
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 ADVISOR = {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5"}
 AN_HOUR = {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral", "ttl": "1h"}}
@@ -57,7 +58,10 @@ VECTORS = {
     "a search and a page": responses({"extra": searched("search", "open_page")}, tools=[WEB]),
     "searches that are counted": responses({"extra": {"tool_usage": {"web_search": {"num_requests": 2}}}}, tools=[WEB]),
     "fewer file searches": responses({"extra": searched("file")}, tools=[FILES], max_tool_calls=20, stream=True),
-    "hosted code": responses(tools=[{"type": "code_interpreter", "container": {"type": "auto"}}]),
+    "hosted code": responses(tools=[CODE]),
+    "hosted code that ran": responses({"extra": {"output": [{"type": "code_interpreter_call"}]}}, tools=[CODE]),
+    "an image that was drawn": responses({"extra": {"output": [{"type": "image_generation_call"}]}}, tools=[DRAW]),
+    "models to fall back on": chat(models=[MODEL, "gpt-6-luna"]),
     "a tier": responses(model="gpt-6-luna", service_tier="priority"),
     "an embedding": ("/v1/embeddings", {"model": MODEL, "input": [[1, 2, 3], [4]]}, {}),
     "Claude's image": messages(messages=saying({"type": "image", "source": {"type": "url", "url": PICTURE}})),
@@ -100,6 +104,7 @@ def test_the_same_is_held_sent_and_charged(world, http, path, body, script):
     # They differ by a few bytes of punctuation, and by the hash that stands in for an image.
     assert float(guards["amount_usd"]) == pytest.approx(float(gateways["amount_usd"]), rel=0.005, abs=0.0003)
     assert Decimal(guards["cost_usd"] or 0) == Decimal(gateways["cost_usd"] or 0)
+    assert guards["estimated"] == gateways["estimated"]
     guards, gateways = (call["body"] for call in world.calls if call["path"].endswith(path))
     assert guards == roughly(gateways)
 

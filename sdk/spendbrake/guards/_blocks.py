@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 # The providers scale an image down until it fits these.
-CLAUDE_IMAGE_TOKENS = 5000
+SMALL_IMAGE_TOKENS, WITH_SMALL_IMAGES = 5000, ("claude", "gemini", "amazon.nova")
 IMAGE_TOKENS_BY_DETAIL = {"low": 3000, "high": 6500}
 ANY_IMAGE_TOKENS = 36_000
 GPT_4O_MINI_IMAGE_TOKENS = 48_200
@@ -19,8 +19,8 @@ OPAQUE = (
 
 
 def image_tokens(model: str, detail: Any = None, *, to_anthropic: bool = False) -> int:
-    if to_anthropic or "claude" in model.lower():
-        return CLAUDE_IMAGE_TOKENS
+    if to_anthropic or any(family in model.lower() for family in WITH_SMALL_IMAGES):
+        return SMALL_IMAGE_TOKENS
     if detail != "low" and "gpt-4o-mini" in model.lower():
         return GPT_4O_MINI_IMAGE_TOKENS
     return IMAGE_TOKENS_BY_DETAIL.get(str(detail), ANY_IMAGE_TOKENS)

@@ -62,10 +62,6 @@ class GuardHold(BaseHold):
 
     release = BaseHold._release
 
-    @property
-    def ended(self) -> bool:
-        return self._late_s is not None
-
 
 class ToolHold(GuardHold):
     ran = True  # False where the framework turned the call away, as for arguments that do not validate.
@@ -119,7 +115,9 @@ class ModelHold(GuardHold):
         """A request's parameters, with any output cap among them lowered to the grant."""
         if not isinstance(parameters, dict):
             return parameters
-        return parameters | {name: self.max_output_tokens for name in CAP_NAMES if parameters.get(name)}
+        return parameters | {
+            name: min(cap, self.max_output_tokens) for name in CAP_NAMES if (cap := parameters.get(name))
+        }
 
     def thinking_within(self, thinking: Any) -> Any:
         return with_budget_under(thinking, self.max_output_tokens, self._asked.max_output_tokens)
@@ -127,10 +125,11 @@ class ModelHold(GuardHold):
     async def _reserve(self) -> None:
         """A refusal would stop the run, so bytes give way to a count before they can cause one."""
         loose = self._order["input_tokens"]
-        matters = loose - self._input.known_tokens > LARGE_GUESS_TOKENS or "passes" in self._order
-        if matters and await self._is_squeezed():
+        guessed = loose - self._input.billed_tokens - self._input.allowed_tokens
+        if (guessed > LARGE_GUESS_TOKENS or "passes" in self._order) and await self._is_squeezed():
             counted = await self._asked.count() if self._asked.count else None
-            self._order["input_tokens"] = min(loose, counted or self._input.tokens(self._bounds.likely_tokens))
+            likely = counted + self._input.allowed_tokens if counted else self._input.tokens(self._bounds.likely_tokens)
+            self._order["input_tokens"] = min(loose, likely)
         await super()._reserve()
 
     async def _is_squeezed(self) -> bool:
@@ -141,16 +140,16 @@ class ModelHold(GuardHold):
             return stop.requested is not None and stop.reason not in NOT_ABOUT_SIZE
         usual = self._limits["default_output_tokens"]
         wanted = min(self._order.get("max_output_tokens", usual), usual)
-        return bool(
-            offer["model"] != self._order["model"] or offer["max_output_tokens"] < wanted or offer["max_tool_uses"]
-        )
+        is_lowered = offer["max_output_tokens"] < wanted or offer["max_tool_uses"] is not None
+        return bool(is_lowered or offer["model"] != self._order["model"])
 
     async def settle_reply(self, reply: Any, *, reply_id: str | None = None, failed: bool = False) -> None:
         body = settle_body(reply)
         if tier := self._asked.terms.get("service_tier"):
             body.setdefault("service_tier", tier)
         if tokens := total_tokens(body["usage"]):
-            self._bounds.remember(self._asked.prompt, reply_id, tokens)
+            in_one_pass = not (self._asked.open_ended or "passes" in self._order)
+            self._bounds.remember(self._asked.prompt, reply_id, tokens, in_one_pass=in_one_pass)
         await self._end("settle", body | {"failed": failed})
 
     async def _end_unsettled(self, error: BaseException | None) -> None:

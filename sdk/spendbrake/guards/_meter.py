@@ -111,8 +111,8 @@ class Meter:
                 raise self._run._live().tell(stop) from error
             raise
 
-    def stream_passed_on(self, stream: AsyncIterator[T], *, to_gateway: bool) -> AsyncGenerator[T]:
-        return each_within(stream, functools.partial(self.passed_on, to_gateway=to_gateway))
+    def stream_passed_on(self, stream: AsyncIterator[T], **sender: Any) -> AsyncGenerator[T]:
+        return each_within(stream, functools.partial(self.passed_on, **sender))
 
 
 class Meters:

@@ -77,11 +77,13 @@ class Prompt:
 
 
 class Input(NamedTuple):
-    known_tokens: int  # Billed before, or allowed for by the guard's user.
+    billed_tokens: int  # In an earlier call.
+    allowed_tokens: int  # By the guard's user, for what cannot be seen.
     new: list[Piece]
 
     def tokens(self, count: Callable[[str], int]) -> int:
-        return self.known_tokens + sum(count(text) + more_tokens for text, more_tokens in self.new)
+        new_tokens = sum(count(text) + more_tokens for text, more_tokens in self.new)
+        return FRAMING_TOKENS + self.billed_tokens + self.allowed_tokens + new_tokens
 
 
 class Bounds:
@@ -108,13 +110,15 @@ class Bounds:
         if unseen and self.unseen_tokens is None:
             remedy = "Give it `unseen_tokens`, the most that such input may add, or use the gateway."
             raise unbounded(f"this call, since it has {unseen[0]}", remedy)
-        if unseen or more_unseen:
-            known += self.unseen_tokens or 0
-        return Input(FRAMING_TOKENS + known, prompt.pieces[start:])
+        allowed = (self.unseen_tokens or 0) if unseen or more_unseen else 0
+        return Input(known, allowed, prompt.pieces[start:])
 
-    def remember(self, prompt: Prompt, reply_id: str | None, total_tokens: int) -> None:
-        """The total includes the output, since its hidden reasoning may be read again in the next turn."""
-        keys = (None if prompt.follows else prompt.prefixes()[-1], reply_id)
+    def remember(self, prompt: Prompt, reply_id: str | None, total_tokens: int, *, in_one_pass: bool) -> None:
+        """The total includes the output, since its hidden reasoning may be read again in the next turn.
+
+        With hosted tools it counts the prompt once for each pass, which is a looser bound than its bytes.
+        """
+        keys = (prompt.prefixes()[-1] if in_one_pass and not prompt.follows else None, reply_id)
         with self._lock:
             self._billed.update((key, total_tokens) for key in keys if key is not None)
             while len(self._billed) > REMEMBERED_CALLS:

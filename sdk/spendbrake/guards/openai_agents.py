@@ -6,8 +6,9 @@ guardrails. So importing this module wraps its models' methods, and the function
 
 import copy
 import dataclasses
+import importlib
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 import agents
@@ -70,10 +71,10 @@ async def _get_response(plain: Handler, model: Model, /, *args: Any, **request: 
                 await hold.settle_reply(usage, failed=True)
             raise
 
-    meter, to_gateway = meters().on_loop, _is_gateway(model)
+    meter = meters().on_loop
     with raised_as(AgentsException):
-        if to_gateway or _is_metered_on_its_way(model):
-            return await meter.passed_on(lambda: plain(model, **request), to_gateway=to_gateway)
+        if _is_metered_on_its_way(model):
+            return await meter.passed_on(lambda: plain(model, **request), **_sender(model))
         async with meter.model(_ask(model, request), start) as (hold, response):
             reply = {"usage": response.raw_usage or response.usage, "output": response.output}
             await hold.settle_reply(reply, reply_id=response.response_id)
@@ -84,7 +85,7 @@ def _stream_response(plain: Handler, model: Model, /, *args: Any, **request: Any
     request |= dict(zip(_POSITIONAL, args, strict=False))
     if is_held():
         return plain(model, **request)
-    meter, to_gateway = meters().on_loop, _is_gateway(model)
+    meter = meters().on_loop
 
     async def open_stream(hold: ModelHold) -> AsyncIterator[Any]:
         granted_model, granted = _granted(model, hold, request)
@@ -97,8 +98,8 @@ def _stream_response(plain: Handler, model: Model, /, *args: Any, **request: Any
 
     async def governed() -> AsyncIterator[Any]:
         with raised_as(AgentsException):
-            if to_gateway or _is_metered_on_its_way(model):
-                async with aclosing(meter.stream_passed_on(plain(model, **request), to_gateway=to_gateway)) as stream:
+            if _is_metered_on_its_way(model):
+                async with aclosing(meter.stream_passed_on(plain(model, **request), **_sender(model))) as stream:
                     async for event in stream:
                         yield event
                 return
@@ -126,7 +127,13 @@ def _is_gateway(model: Model) -> bool:
     return is_gateway(model, _client(model))
 
 
+def _sender(model: Model) -> Json:
+    return {"to_gateway": _is_gateway(model), "model": getattr(model, "model", None)}
+
+
 def _is_metered_on_its_way(model: Model) -> bool:
+    if _is_gateway(model):
+        return True
     official = isinstance(model, agents.OpenAIResponsesModel | agents.OpenAIChatCompletionsModel)
     on_a_socket = is_a(model, "OpenAIResponsesWSModel", "OpenAIHostedMultiAgentModel")
     return official and not on_a_socket and (_client(model) is None or is_metered_here(_client(model)))
@@ -241,6 +248,8 @@ def _output(done: Any) -> Any:
 watch_framework("agents")
 intercept(Model, get_response=_get_response, stream_response=_stream_response, get_retry_advice=_get_retry_advice)
 intercept(RealtimeModel, connect=refusing("a realtime session"))
+with suppress(ImportError):  # It needs the extra `voice`.
+    intercept(importlib.import_module("agents.voice").STTModel, create_session=refusing("a streamed transcription"))
 wrap(tool_execution, "_invoke_function_tool_with_metadata", _invoke_tool)
 wrap(agents.tool, "maybe_invoke_function_tool_failure_error_function", _on_tool_error)
 for _action in _LOCAL_ACTIONS:

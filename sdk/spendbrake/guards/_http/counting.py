@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from spendbrake._api import Json, log
+from spendbrake._api import Json, encode, log
 from spendbrake.guards._blocks import inner
 from spendbrake.guards._http.ports import Port
 from spendbrake.guards._http.requests import PaidRequest
@@ -29,7 +29,7 @@ async def count_input(port: Port, request: Any, paid: PaidRequest) -> int | None
         body, more_tokens = _chat_as_text(paid), FRAMING_TOKENS + prompt.pieces[0].more_tokens
     else:
         return None
-    counting = port.request_like(request, json.dumps(body).encode(), COUNT_WITHIN_S, request.url.copy_with(path=path))
+    counting = port.request_like(request, encode(body), COUNT_WITHIN_S, request.url.copy_with(path=path))
     try:
         response = await port.send(counting)
         try:

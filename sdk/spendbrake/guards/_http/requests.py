@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from spendbrake._api import Json
+from spendbrake._api import Json, encode
 from spendbrake._scope import Sender
 from spendbrake.guards._blocks import content_block, inner, objects
 from spendbrake.guards._errors import unbounded
@@ -30,7 +30,8 @@ UNMETERABLE = ("background", "max_new_tokens", "n_predict")
 class PaidRequest:
     def __init__(self, request: Any, endpoint: str, sender: Sender, bounds: Bounds) -> None:
         self.endpoint, self._content = endpoint, request.content
-        self.body: Json = json.loads(request.content)
+        self.body = _decoded(request.content)
+        self.model: str = self.body.get("model") or sender.model or ""
         self.streams = bool(self.body.get("stream"))
         self.is_signed = request.headers.get("authorization", "").startswith("AWS4-")
         self.provider = providers.at(request.url) or sender.provider
@@ -50,12 +51,14 @@ class PaidRequest:
 
     def as_granted(self, hold: ModelHold) -> bytes:
         self.tools.lower(hold)
-        body, cap = hold.capped(self.body) | {"model": hold.model}, hold.max_output_tokens
+        body, cap = hold.capped(self.body), hold.max_output_tokens
+        if hold.model != self.model:
+            body["model"] = hold.model
         if self.cap_field and not any(map(body.get, CAP_NAMES)):
             body[self.cap_field] = cap
         body |= {name: hold.thinking_within(body[name]) for name in THINKING if name in body}
         if not self.is_signed:
-            return json.dumps(body, separators=(",", ":")).encode()
+            return encode(body)
         if body != json.loads(self._content):
             raise unbounded("a signed request, which it cannot change", "Set a small output cap, or use an API key.")
         return bytes(self._content)
@@ -66,7 +69,7 @@ class PaidRequest:
         messages, tools = given if isinstance(given, list) else [given], body.get("tools") or body.get("functions")
         others = (value for name, value in body.items() if name not in (conversation, "model"))
         setting = [value for value in others if isinstance(value, list | dict | str)]
-        prompt = Prompt(body["model"], setting, messages, content_block, hidden_tokens(tools))
+        prompt = Prompt(self.model, setting, messages, content_block, hidden_tokens(tools))
         cap = max((body[name] for name in CAP_NAMES if body.get(name)), default=None)
         markers = [*prompt.cache_markers, *filter(None, [body.get("prompt_cache_options")])]
         terms = {"service_tier": body.get("service_tier"), "cache_write": _cache_write(markers, body)}
@@ -75,6 +78,13 @@ class PaidRequest:
         is_agent = any([tools, *map(body.get, KEPT_BY_THE_PROVIDER)])
         ask.after_person = after_person(map(turn_of, messages), is_agent=is_agent)
         return ask
+
+
+def _decoded(content: bytes) -> Json:
+    try:
+        return dict(json.loads(content))
+    except (TypeError, ValueError) as error:
+        raise unbounded("a request that is not plain JSON", "Turn off the client's compression of requests.") from error
 
 
 def _cache_write(markers: list[Any], body: Json) -> str:
@@ -86,15 +96,15 @@ def _cache_write(markers: list[Any], body: Json) -> str:
 
 def _chat(paid: PaidRequest, conversation: str = "messages") -> Ask:
     body, ask = paid.body, paid.asking(conversation)
-    paid.cap_field = providers.chat_cap_field(paid.provider, body["model"])
+    paid.cap_field = providers.chat_cap_field(paid.provider, paid.model)
     if paid.provider in providers.IGNORE_THE_NEWER_CAP and (cap := body.pop("max_completion_tokens", None)):
         body.setdefault("max_tokens", cap)
     paid.tools.read_openrouter()
     ask.open_ended += [kind_of(tool) for tool in hosted(body.get("tools"))]
     ask.terms["choices"] = max(body.get("n") or 1, body.get("best_of") or 1)
     if prediction := body.get("prediction"):  # What it gets wrong is billed as output.
-        ask.terms["predicted_tokens"] = len(json.dumps(prediction, ensure_ascii=False, separators=(",", ":")).encode())
-    if body.get("web_search_options") is not None or ALWAYS_SEARCHES.search(body["model"]):
+        ask.terms["predicted_tokens"] = len(encode(prediction))
+    if body.get("web_search_options") is not None or ALWAYS_SEARCHES.search(paid.model):
         paid.sure_searches = 1
         paid.tools.allow(1, result_tokens=RESULT_TOKENS, searches=True)
     heard = any(kind_of(block) == "input_audio" for block in ask.prompt.media)
@@ -148,7 +158,7 @@ def _embedding(paid: PaidRequest) -> Ask:
     inputs = given if isinstance(given, list) and given and not isinstance(given[0], int) else [given]
     texts = [each for each in inputs if isinstance(each, str)]
     token_ids = sum(len(each) for each in inputs if isinstance(each, list))
-    prompt = Prompt(paid.body["model"], texts, (), content_block, token_ids + EMBEDDING_FRAMING_TOKENS * len(inputs))
+    prompt = Prompt(paid.model, texts, (), content_block, token_ids + EMBEDDING_FRAMING_TOKENS * len(inputs))
     return Ask(prompt, 0, {"cache_write": "none"})
 
 

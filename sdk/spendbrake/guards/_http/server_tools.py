@@ -59,7 +59,7 @@ class ServerTools:
             self._passes["compactions"] = 1
 
     def read_openrouter(self) -> None:
-        others = (name for name in self._body.get("models") or () if name != self._body["model"])
+        others = (name for name in self._body.get("models") or () if name != self._body.get("model"))
         self._other_models += [{"model": name, "max_output_tokens": 0} for name in others]
 
     def read_anthropic(self) -> None:

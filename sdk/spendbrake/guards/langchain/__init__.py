@@ -45,7 +45,11 @@ class Guard(BaseGuard, AgentMiddleware[Any, Any, Any]):
     async def awrap_model_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
         return await self._await(functools.partial(handler, request))
 
-    wrap_tool_call, awrap_tool_call = wrap_model_call, awrap_model_call
+    def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
+        return self._call(lambda: _tools.asked_for(request, handler))
+
+    async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
+        return await self._await(lambda: _tools.asked_for_async(request, handler))
 
     def model(self, model: Runnable[In, T]) -> "GuardedModel[In, T]":
         """For a graph of your own: a chat model, or any chain with one in it, whose every call is governed."""
