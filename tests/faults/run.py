@@ -15,7 +15,7 @@ import httpx2
 from tests.faults.nemesis import Nemesis
 from tests.faults.proxy import Proxy
 from tests.faults.standby import Replicated
-from tests.faults.workload import CALL_COST, KILLED, MODEL, RUN_BUDGET, TENANT_LIMIT, Workload
+from tests.faults.workload import CALL_COST, CREDIT, KILLED, MODEL, PLAN_BUDGETS, RUN_BUDGET, TENANT_LIMIT, Workload
 from tests.support import disks
 from tests.support.server import Server, simulated_provider
 from tests.support.waiting import eventually
@@ -68,8 +68,14 @@ def fault_run(count, seed, say=lambda _: None):
         nodes += [enter(Server(beside=nodes[0], roles=roles)) for _ in range(2)]
         fronts = [enter(Proxy(node.port)) for node in nodes]
         admin = nodes[0].admin
-        admin.patch("/global", json={"new_tenant_limit_usd": str(TENANT_LIMIT), "daily_limit_usd": "1000000"})
-        admin.post("/tenants", json={"slug": KILLED, "daily_limit_usd": None})
+        admin.patch("/global", json={"daily_limit_usd": "1000000"})
+        admin.post("/budgets", json={"period": "month", "limit_usd": "1000000"}).raise_for_status()
+        admin.post("/plans", json={"slug": "metered"}).raise_for_status()
+        for per, (period, limit) in PLAN_BUDGETS.items():
+            budget = {"plan": "metered", "per": per, "period": period, "limit_usd": str(limit)}
+            admin.post("/budgets", json=budget).raise_for_status()
+        for slug in (KILLED, "probe"):
+            admin.post("/tenants", json={"slug": slug, "daily_limit_usd": None})
         assert admin.post("/channels", json={"kind": "webhook", "target": hook}).status_code == 201
         upstream = {"slug": "openai", "protocol": "openai", "base_url": f"{provider}/v1", "api_key": "sk-simulated"}
         admin.post("/providers", json=upstream).raise_for_status()
@@ -114,9 +120,18 @@ def check_gateway(node, history, calls_received):
 
 def check(node, history, received):
     assert history.surprises == []
-    for owner, limit in (("tenant_id", TENANT_LIMIT), ("run_id", RUN_BUDGET)):
-        over = [row for row in node.sql(PEAKS.format(owner=owner)) if row[0] != KILLED and row[1] > limit]
-        assert over == [], "A grant crossed a limit."
+    limits = {
+        "tenant_id": TENANT_LIMIT,
+        "run_id": RUN_BUDGET,
+        "tenant_id || ' ' || \"user\"": PLAN_BUDGETS["user"][1],
+        "tenant_id || ' ' || key_id": PLAN_BUDGETS["key"][1],
+        "CASE WHEN prepaid THEN tenant_id END": CREDIT,
+    }
+    for owner, limit in limits.items():
+        peaks = [row for row in node.sql(PEAKS.format(owner=owner)) if not row[0].startswith(KILLED)]
+        assert peaks and [row for row in peaks if row[1] > limit] == [], f"A grant crossed the limit for {owner}."
+    credited = node.sql("SELECT tenant_id, sum(usd) FROM tenants_credit GROUP BY 1")
+    assert dict(credited) == history.credits, "A credit was lost, or added twice."
 
     killed = [(sent, answered) for tenant, sent, answered in history.grants.values() if tenant == KILLED]
     late = [grant for grant in killed for since, until in history.kills if since < grant[0] and grant[1] < until]

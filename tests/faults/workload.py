@@ -12,6 +12,10 @@ from governance.demo.provider import marker
 
 AGENTS, GATEWAY_AGENTS = 10, 4
 TENANT_LIMIT = Decimal(3)
+# Every tenant is on a plan with these budgets, and every second one also pays in advance.
+PLAN_BUDGETS = {"user": ("week", Decimal("1.20")), "key": ("month", Decimal("2.90"))}
+CREDIT = Decimal("2.60")
+USERS = ("ada", "bo", "cy", "di")
 RUN_BUDGET = Decimal("0.50")
 KILLED = "on-and-off"
 # A call through the gateway, at invented prices: it costs $0.03, and is held for a little over $0.05.
@@ -26,6 +30,7 @@ class History:
     grants: dict = field(default_factory=dict)  # By hold: tenant, when it was sent, when the reply came.
     settles: dict = field(default_factory=dict)  # By hold: the cost.
     calls: dict = field(default_factory=dict)  # By hold, through the gateway: whether the whole reply came.
+    credits: dict = field(default_factory=dict)  # By tenant.
     kills: list = field(default_factory=list)  # From the acknowledgement of a kill to the sending of its lift.
     surprises: list = field(default_factory=list)
     refusals: int = 0
@@ -41,13 +46,14 @@ class Workload:
     async def run(self):
         timeout = aiohttp.ClientTimeout(total=4)
         async with aiohttp.ClientSession(timeout=timeout) as self._session:
+            await self._add_tenant(0)
             agents = [self._agent(self._step, in_runs=number % 2) for number in range(AGENTS)]
             agents += [self._agent(self._gateway_step, in_runs=True) for _ in range(GATEWAY_AGENTS)]
             await asyncio.gather(*agents, self._operator(), self._killed_agent(), self._killed_agent())
 
-    async def _call(self, method, path, body, key=None):
+    async def _call(self, method, path, body, key=None, once=None):
         """Retries on any node, as one request, until there is an answer. Also returns when the last try was sent."""
-        headers = {"Authorization": f"Bearer {key or self.key}", "Idempotency-Key": str(next(self._keys))}
+        headers = {"Authorization": f"Bearer {key or self.key}", "Idempotency-Key": once or str(next(self._keys))}
         while True:
             sent, url = time.monotonic(), f"{self.rng.choice(self.urls)}/api/v1{path}"
             try:
@@ -60,10 +66,25 @@ class Workload:
                 pass
             await asyncio.sleep(0.1)
 
+    async def _add_tenant(self, number):
+        """Several agents may do this at once, and each repeats it until it is answered."""
+        tenant = {"slug": f"t{number}", "plan": "metered", "daily_limit_usd": str(TENANT_LIMIT)}
+        tenant["runs_per_user_per_minute"] = None
+        await self._call("POST", "/tenants", tenant)
+        if number % 2:
+            credit = {"usd": str(CREDIT), "reason": "Paid"}
+            status, answer, _ = await self._call("POST", f"/tenants/t{number}/credits", credit, once=f"credit {number}")
+            if status < 300:
+                self.history.credits[f"t{number}"] = CREDIT
+            else:
+                self.history.surprises.append(answer)
+        self._tenant = max(self._tenant, number)
+
     async def _step(self, tenant, credential=None):
         """Returns the refusal's code, if there is one."""
         cents = self.rng.randint(1, 20)
         ask = {"tenant": tenant, "usd": str(Decimal(cents) / 100), "ttl_s": self.rng.choice((1, 60))}
+        ask |= {} if credential else {"user": self.rng.choice(USERS)}
         status, hold, sent = await self._call("POST", "/reservations", ask, credential)
         if status != 201:
             self.history.refusals += 1
@@ -112,12 +133,13 @@ class Workload:
         while not self.stopping:
             number, credential, code = self._tenant, None, None
             if in_runs:
-                _, run, _ = await self._call("POST", "/runs", {"tenant": f"t{number}"})
+                _, run, _ = await self._call("POST", "/runs", {"tenant": f"t{number}", "user": self.rng.choice(USERS)})
                 credential, code = run.get("credential"), run.get("code")
             while not (code or self.stopping):
                 code = await step(f"t{number}", credential)
-            if code == "tenant_daily_limit" or (code == "budget_held" and self.rng.random() < 0.02):
-                self._tenant = max(self._tenant, number + 1)
+            moves_on = {"tenant_daily_limit": 1, "budget_exceeded": 0.05, "budget_held": 0.02}.get(code, 0)
+            if number == self._tenant and self.rng.random() < moves_on:
+                await self._add_tenant(number + 1)
 
     async def _killed_agent(self):
         while not self.stopping:
