@@ -72,6 +72,12 @@ def _details(alert: Alert) -> list[str]:
             return [data["reason"] and f"Reason: {data['reason']}", by]
         case Alert.Kind.UNPRICED_MODEL:
             return [f"Asked for by {data['asked_by']} in {data['feature']}. Calls are refused until it has a price."]
+        case Alert.Kind.UNCONFIRMED_CHARGE:
+            excess = dollars(Decimal(data["unconfirmed_usd"]))
+            return [
+                f"It counts in full for the tenant. {excess} of it counts against the global ceiling and the "
+                "installation's other budgets only once an admin confirms it."
+            ]
         case Alert.Kind.RATE_ENFORCING:
             return [
                 f"From {data['runs']:,} finished runs, normal is {data['normal_tokens_per_s']:,.0f} tokens a second.",
@@ -130,6 +136,8 @@ def _group(alert: Alert) -> tuple[str, str]:
             return f"Switches {'engaged' if data['engaged'] else 'lifted'}", data["name"] or "global"
         case Alert.Kind.UNPRICED_MODEL:
             return "Models with no price", data["model"]
+        case Alert.Kind.UNCONFIRMED_CHARGE:
+            return "Charges to confirm", str(tenant)
         case Alert.Kind.RUN_STOPPED:
             return "Runs stopped", f"{data['feature']} for {tenant}"
         case Alert.Kind.RATE_ENFORCING:

@@ -77,6 +77,10 @@ def _summary(alert: Alert) -> tuple[str, str, str]:
             return f"The {switch} was {'engaged' if data['engaged'] else 'lifted'}", "/switches", "See the switches"
         case Alert.Kind.UNPRICED_MODEL:
             return f"The model {data['model']} has no price", "/prices", "Add a price"
+        case Alert.Kind.UNCONFIRMED_CHARGE:
+            cost, held = (dollars(Decimal(data[name])) for name in ("cost_usd", "amount_usd"))
+            headline = f"{who} was charged {cost} on a hold of {held}, which passes its limit"
+            return headline, f"/usage/charges/{data['reservation']}", "Confirm or correct it"
         case Alert.Kind.RATE_ENFORCING:
             headline = f"The rate rules of {data['feature']} have learned enough, and now stop runs"
             return headline, f"/features/{data['feature']}", "See the feature"

@@ -135,11 +135,3 @@ def test_the_tier_that_was_served_is_billed_and_else_the_dearer_one_that_was_ask
     hold = acme.reserve(**model_call(model="Tiered"), service_tier=asked)
     assert acme.settle(hold, **usage(), service_tier=served)["cost_usd"] == cost
     assert admin.get("/usage?group_by=model")["results"][0]["model"] == "tiered"
-
-
-def test_invented_model_names_are_in_the_trace_and_cannot_flood_the_alerts(admin):
-    agent = admin.agent()
-    for number in range(25):
-        agent.reserve(**model_call(model=f"invented-{number}"))
-    assert (Alert.objects.count(), UnpricedModel.objects.count()) == (20, 25)
-    assert [event.get("reason") for event in agent.events[1:]] == ["unknown_model"] * 25

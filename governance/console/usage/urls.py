@@ -1,6 +1,6 @@
 from django.urls import path
 
-from governance.console.usage import views
+from governance.console.usage import unconfirmed, views
 
 urlpatterns = [
     path("usage", views.usage),
@@ -8,4 +8,5 @@ urlpatterns = [
     path("usage/charges", views.charges),
     path("usage/charges.csv", views.export_charges),
     path("usage/charges/<uuid:hold_id>", views.charge),
+    path("usage/unconfirmed", unconfirmed.index),
 ]

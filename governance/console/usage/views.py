@@ -13,7 +13,7 @@ from governance.console.access import Request, allow
 from governance.console.downloads import csv_response
 from governance.console.forms import posted, problems_on, require_valid
 from governance.console.paging import Page, keyset
-from governance.console.usage import selectors
+from governance.console.usage import selectors, unconfirmed
 from governance.console.usage.forms import FILTERS, ChargesForm, CorrectionForm, UsageForm
 from governance.console.usage.selectors import Place, Row
 from governance.ledger.commands.settle import Correct
@@ -57,7 +57,7 @@ def export(request: Request) -> StreamingHttpResponse:
 @allow(get="viewer")
 def charges(request: Request) -> HttpResponse:
     form = ChargesForm(request.GET, selectors.latest_day())
-    context: dict[str, Any] = {"form": form}
+    context: dict[str, Any] = {"form": form, "any_unconfirmed": unconfirmed.waiting().exists()}
     if form.is_valid():
         scope, estimated = form.scope(), bool(form.cleaned_data["estimated"])
         [total] = reports.usage(group_by=[], **scope)

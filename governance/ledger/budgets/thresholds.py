@@ -26,7 +26,7 @@ def after_charge(working: WorkingSet, standings: Iterable[BudgetStanding], raise
     for standing in standings:
         if not (percents := _percents(standing)):
             continue
-        counter, limit_usd = _judged(standing, raised)
+        counter, limit_usd = judged(standing, raised)
         if counter is None or limit_usd is None:
             continue
         spent = counter.spent_usd * 100
@@ -62,7 +62,7 @@ def _percents(standing: BudgetStanding) -> Sequence[int]:
     return own if own is not None else () if standing.budget.per == "user" else standing.payer.alert_percents
 
 
-def _judged(standing: BudgetStanding, raised: Sequence[CounterState]) -> tuple[CounterState | None, Decimal | None]:
+def judged(standing: BudgetStanding, raised: Sequence[CounterState]) -> tuple[CounterState | None, Decimal | None]:
     """The budget's counter among them, with its limit. A period that is over is judged by the limit that it had."""
     if any(counter is standing.counter for counter in raised):
         return standing.counter, standing.limit_usd

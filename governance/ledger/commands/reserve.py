@@ -19,7 +19,7 @@ from governance.ledger.holds.offers import Offer, Situation
 from governance.ledger.holds.quotes import Order, Unpriced, is_embedding, switch_names, switches_over
 from governance.ledger.models import DEFAULT_FEATURE
 from governance.ledger.refusals import ModelNotAllowed, Refusal, kill_switch
-from governance.ledger.runs import agent_keys, budget_stops, limits, progress, tool_calls, transitions
+from governance.ledger.runs import agent_keys, budget_stops, limits, progress, refusal_counts, tool_calls, transitions
 from governance.ledger.runs.tool_calls import News, Standing
 from governance.pricing.catalog import Upstream
 from tenants.errors import Problem, invalid, unavailable
@@ -154,7 +154,10 @@ class Reserve(Command[Grant], kw_only=True):
         if switches := working.engaged(here.tenant.slug, here.limits.slug, switch_names(self.order.model, None)):
             self._refuse(here, kill_switch(switches[0]))
         if not self.dry_run:
-            charges.note_unpriced(working, unpriced.extra["model"], here.tenant.slug, here.limits.slug, refused=True)
+            model = unpriced.extra["model"]
+            refusal_counts.note_unpriced(working, model, here.tenant.slug, here.limits.slug, refused=True)
+            if here.tenant.slug in working.tenants:
+                thresholds.count_refusal(working, here.tenant, unpriced.code)
             _trace(here, unpriced)
         raise unpriced
 

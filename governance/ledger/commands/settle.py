@@ -10,9 +10,9 @@ from governance.ledger.access.callers import Caller
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.holds import billing, charges
+from governance.ledger.holds import billing, charges, overruns
 from governance.ledger.holds.charges import Ending
-from governance.ledger.runs import tool_calls
+from governance.ledger.runs import refusal_counts, tool_calls
 from governance.ledger.runs.progress import Result
 from governance.pricing.usage import Usage
 from tenants.editing import check_text
@@ -63,7 +63,7 @@ class Settle(HoldCommand, kw_only=True):
     note: str | None = None
 
     def apply(self, working: WorkingSet) -> HoldState:
-        _, hold = self.reach(working)
+        caller, hold = self.reach(working)
         numbers = (plain(self.usd) if self.usd is not None else None, self.usage, self.estimated, self.model, self.tier)
         digest = ids.digest(msgspec.json.encode(numbers))
         if hold.settle_digest == digest:
@@ -72,11 +72,15 @@ class Settle(HoldCommand, kw_only=True):
             raise Problem("conflict", f"Reservation {hold.id} was settled with other numbers. An admin can correct it.")
         ending, unpriced = self._ending(working, hold)
         run = working.run(hold.run_id) if hold.run_id else None
+        if caller.role != "admin":
+            ending.unconfirmed_usd = overruns.excess(working, hold, ending.usd)
 
         charges.end_hold(working, hold, ending, f"Settled after it had been {hold.state}.")
+        if hold.unconfirmed_usd:
+            overruns.alert(working, hold)
         hold.settle_digest, hold.failed, hold.note = digest, self.failed or None, self.note or hold.note
         if unpriced:
-            charges.note_unpriced(working, unpriced, hold.tenant_id, hold.feature_id)
+            refusal_counts.note_unpriced(working, unpriced, hold.tenant_id, hold.feature_id, refused=False)
         if run and run.generation == hold.generation and not run.ended_at:
             run.progress = tool_calls.after_call(run, hold, self.result, self.asked, working.now)
         return hold

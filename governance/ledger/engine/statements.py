@@ -4,7 +4,7 @@ Rows are found by key alone, and `connection` forbids scans, so that a plan made
 when it holds millions.
 """
 
-from governance.ledger.engine import budget_statements, rows, sql, updates, usage_statements
+from governance.ledger.engine import budget_statements, refusal_statements, rows, sql, updates, usage_statements
 from governance.pricing import catalog
 
 _SWITCHES = f"{sql.select(rows.SwitchState, 'flags_switch')} WHERE engaged"
@@ -70,11 +70,6 @@ _QUARTERS = f"SELECT to_timestamp((k->>0)::int8), (k->>1)::numeric {_TUPLES}"
 _REFUSALS = f"SELECT k->>0, (k->>1)::date, k->>2, (k->>3)::int8 {_TUPLES}"
 _NEW_TENANT = "slug name timezone alert_percents extra_usd runs_per_user_per_minute version created_at"
 
-# An agent that invents model names must not flood the channels. The prices page still lists them all.
-MAX_UNPRICED_ALERTS = 20
-_UNPRICED_LATELY = f"""SELECT count(*) FROM (SELECT FROM ledger_unpricedmodel
-    WHERE asked_at > (SELECT spendbrake_now()) - interval '1 hour' LIMIT {MAX_UNPRICED_ALERTS}) lately"""
-
 STORES = {
     **budget_statements.STORES,
     "add_holds": sql.insert("ledger_hold", sql.columns(rows.HoldState)),
@@ -84,15 +79,13 @@ STORES = {
     "add_quarters": sql.writing(sql.additions("ledger_quartertotal", "starts_at", ["spent_usd"], _QUARTERS)),
     "add_refusals": sql.writing(sql.additions("ledger_refusaltotal", "scope, date, reason", ["count"], _REFUSALS)),
     "add_stops": sql.insert("ledger_stop", ["at", "date", "reason", "run_id", "tenant_id", "feature_id"]),
-    "add_unpriced": f"""INSERT INTO ledger_unpricedmodel AS t (model, count, asked_at)
-        SELECT k->>0, (k->>1)::int8, spendbrake_now() {_TUPLES}
-        ON CONFLICT (model) DO UPDATE SET count = t.count + excluded.count, asked_at = excluded.asked_at""",
+    "add_unpriced": refusal_statements.ADD_UNPRICED,
     "add_events": sql.insert("ledger_runevent", ["run_id", "at", "kind", "data"]),
     "add_corrections": sql.insert(
         "ledger_correction", ["hold_id", "at", "before_state", "before_usd", "after_usd", "actor", "reason"]
     ),
     "add_alerts": sql.insert("ledger_alert", ["kind", "tenant_id", "run_id", "data", "once", "created_at"])
-    + f" WHERE kind <> 'unpriced_model' OR ({_UNPRICED_LATELY}) < {MAX_UNPRICED_ALERTS} ON CONFLICT (once) DO NOTHING",
+    + " ON CONFLICT (once) DO NOTHING",
     "add_audit": sql.insert(
         "tenants_auditentry", ["at", "actor", "action", "target", "tenant", "reason", "before", "after"]
     ),

@@ -104,12 +104,6 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
         working.count_run(run)
 
 
-def note_unpriced(working: WorkingSet, model: str, tenant: str, feature: str, *, refused: bool = False) -> None:
-    working.counts["add_unpriced"][model,] += refused
-    data = {"model": model, "feature": feature, "asked_by": tenant}
-    working.alert("unpriced_model", data, once=f"unpriced {working.now.date()} {model}")
-
-
 def _load_counters(working: WorkingSet, hold: HoldState, spender: Spender) -> None:
     for per, subject in spender.subjects.items():
         counters.load_day(working, subject, hold.global_date if per == "all" else hold.date)

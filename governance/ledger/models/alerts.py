@@ -16,6 +16,7 @@ class Alert(models.Model):
     run_resumable: feature, user
     switch: scope, name, engaged, reason, actor
     unpriced_model: model, feature, asked_by (a tenant's slug)
+    unconfirmed_charge: reservation, feature, amount_usd (its hold), cost_usd, unconfirmed_usd
     rate_enforcing: feature, runs, normal_tokens_per_s
     supervisor_quiet: last_ran_at
     """
@@ -26,6 +27,7 @@ class Alert(models.Model):
         RUN_RESUMABLE = "run_resumable"
         SWITCH = "switch"
         UNPRICED_MODEL = "unpriced_model"
+        UNCONFIRMED_CHARGE = "unconfirmed_charge"
         RATE_ENFORCING = "rate_enforcing"
         SUPERVISOR_QUIET = "supervisor_quiet"
 

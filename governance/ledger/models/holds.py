@@ -74,6 +74,7 @@ class Hold(models.Model):
             models.Index(fields=["run", "id"], name="hold_run", condition=Q(run__isnull=False)),
             models.Index(fields=["tenant", "id"], name="hold_tenant"),
             models.Index(fields=["id"], name="hold_estimated", condition=Q(estimated=True)),
+            models.Index(fields=["id"], name="hold_unconfirmed", condition=Q(unconfirmed_usd__isnull=False)),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -102,6 +102,12 @@ class UnpricedModel(models.Model):
     model = models.TextField(primary_key=True)
     count = models.BigIntegerField()  # Calls refused: none, if only settles have named it.
     asked_at = models.DateTimeField(db_index=True)
+    # Its latest alert: the tenant whose allowance that came out of, and the day.
+    alerted_for = models.TextField(null=True)
+    alerted_on = models.DateField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["alerted_for", "alerted_on"], name="unpriced_allowance")]
 
 
 class PrunedTotal(Sums):

@@ -51,6 +51,7 @@ class HoldFilter(filters.FilterSet):
     run = filters.UUIDFilter("run_id")
     model = filters.CharFilter()
     estimated = YesOrNo(method="is_estimated")
+    unconfirmed = YesOrNo(method="is_unconfirmed", help_text="Charges that wait for an admin's confirmation.")
 
     def in_state(self, holds: QuerySet[Hold], _name: str, state: str) -> QuerySet[Hold]:
         # The second conditions follow from the first, and each has a small index.
@@ -59,6 +60,9 @@ class HoldFilter(filters.FilterSet):
 
     def is_estimated(self, holds: QuerySet[Hold], _name: str, estimated: bool) -> QuerySet[Hold]:
         return holds.filter(estimated=True) if estimated else holds.filter(estimated__isnull=True)
+
+    def is_unconfirmed(self, holds: QuerySet[Hold], _name: str, unconfirmed: bool) -> QuerySet[Hold]:
+        return holds.filter(unconfirmed_usd__isnull=not unconfirmed)
 
 
 class AuditFilter(filters.FilterSet):
