@@ -12,7 +12,7 @@ TENANTS = (
     ("tidewater", "Tidewater Health", "America/Los_Angeles"),
     ("quillon", "Quillon Labs", "Europe/Berlin"),
     ("marlin", "Marlin Insurance", "Europe/London"),
-    ("fernhill", "Fernhill WorkingSet", "UTC"),
+    ("fernhill", "Fernhill Books", "UTC"),
     ("saltmarsh", "Saltmarsh Games", "Asia/Tokyo"),
     ("copperleaf", "Copperleaf Travel", "Australia/Sydney"),
     ("ondine", "Ondine Studio", "Europe/Paris"),
