@@ -159,3 +159,23 @@ def test_a_zone_is_taken_in_any_letter_case(admin):
     assert "00:00 JST" in text_of(admin.get("/tenants/-/next-reset?timezone=asia/tokyo"))
     admin.post("/tenants/-/new", NEW | {"no_limit": "on", "timezone": "asia/tokyo"})
     assert Tenant.objects.get().timezone == "Asia/Tokyo"
+
+
+def test_an_archived_tenant_leaves_the_lists_and_the_banner_until_it_is_brought_back(admin, api):
+    run = api.agent(limit="1", max_usd=None)
+    run.spend("0.9")
+    api.switch("tenant/acme")
+    run.reserve(usd="0.01")
+
+    def traces():
+        overview = admin.get("/")
+        rows = (listed(admin), overview.context["near"], overview.context["waiting"])
+        return [*rows, "/switches/lift" in admin.get("/switches").text, "Kill switch engaged" in overview.text]
+
+    assert all(traces()) and listed(admin, "?show=near") == ["acme"]
+    assert admin.get("/tenants/acme/delete").url == "/tenants/acme/archive"
+    page = text_of(admin.post("/tenants/acme/archive", {"reason": "They left"}, follow=True))
+    assert "This tenant is archived" in page and "Last 30 days · $0.90" in page
+    assert not any(traces()) and listed(admin, "?show=archived") == ["acme"]
+    admin.post("/tenants/acme/restore", {"reason": ""})
+    assert all(traces())
