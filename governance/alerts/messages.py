@@ -71,7 +71,7 @@ def _details(alert: Alert) -> list[str]:
             by = f"By {data['actor']}, at {_local(alert.created_at, alert.tenant.timezone if alert.tenant else 'UTC')}."
             return [data["reason"] and f"Reason: {data['reason']}", by]
         case Alert.Kind.UNPRICED_MODEL:
-            return [f"Asked for by {data['asked_by']} in {data['feature']}. Calls are refused until it has a price."]
+            return [f"Named by {data['asked_by']} in {data['feature']}. Until it is priced, a call for it is refused."]
         case Alert.Kind.UNCONFIRMED_CHARGE:
             excess = dollars(Decimal(data["unconfirmed_usd"]))
             return [
