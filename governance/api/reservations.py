@@ -212,6 +212,7 @@ class ReservationSerializer(fields.StrictModel):
     run = serializers.CharField(source="run_id", allow_null=True)
     key = serializers.IntegerField(source="key_id", allow_null=True)
     price = serializers.IntegerField(source="price_id", allow_null=True)
+    discount_percent = fields.Percent(allow_null=True)
     estimated = fields.Flag()
     failed = fields.Flag()
     gateway = fields.Flag()
@@ -222,7 +223,7 @@ class ReservationSerializer(fields.StrictModel):
             *("id", "tenant", "feature", "run", "state", "date", "created_at", "expires_at", "ended_at"),
             *("amount_usd", "cost_usd", "estimated", "model", "asked_model", "provider", "price", "tool"),
             *("input_tokens", "output_tokens", "cached_tokens", "lowered", "failed", "gateway", "note"),
-            *("user", "key", "plan"),
+            *("user", "key", "plan", "discount_percent"),
         )
 
 

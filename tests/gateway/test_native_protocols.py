@@ -118,9 +118,9 @@ def test_boto3_needs_only_its_variables_and_does_not_retry_a_refusal(new_agent, 
 
 
 def test_bedrock_turns_away_an_access_key_that_is_not_ours(gateway, seen):
-    with closing(clients.bedrock(f"{gateway.url}/bedrock", "AKIDEXAMPLE")) as client:
-        with pytest.raises(client.exceptions.AccessDeniedException, match="not a Spendbrake key"):
-            client.converse(modelId="model-o", messages=[])
+    client = clients.bedrock(f"{gateway.url}/bedrock", "AKIDEXAMPLE")
+    with closing(client), pytest.raises(client.exceptions.AccessDeniedException, match="not a Spendbrake key"):
+        client.converse(modelId="model-o", messages=[])
     assert seen.calls == []
 
 

@@ -125,6 +125,7 @@ def test_a_call_keeps_the_discount_under_which_it_was_granted(gateway, agent, pr
         (D("0.00225"), 10),
         (D("0.00125"), 50),
     ]
+    assert ok(gateway.admin.get(f"/reservations/{granted['id']}"))["discount_percent"] == 10
 
 
 def test_a_local_model_needs_no_price(gateway, agent, provider):
