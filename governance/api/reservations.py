@@ -145,6 +145,7 @@ class ChargeSerializer(fields.Strict):
     id = serializers.CharField()
     state = serializers.ChoiceField(Hold.State.choices)
     cost_usd = fields.Money(allow_null=True)
+    unconfirmed_usd = fields.Money(allow_null=True, help_text="The part that waits for an admin's confirmation.")
     estimated = fields.Flag()
 
 
@@ -221,7 +222,17 @@ class ReservationSerializer(fields.StrictModel):
         model = Hold
         fields = (
             *("id", "tenant", "feature", "run", "state", "date", "created_at", "expires_at", "ended_at"),
-            *("amount_usd", "cost_usd", "estimated", "model", "asked_model", "provider", "price", "tool"),
+            *(
+                "amount_usd",
+                "cost_usd",
+                "unconfirmed_usd",
+                "estimated",
+                "model",
+                "asked_model",
+                "provider",
+                "price",
+                "tool",
+            ),
             *("input_tokens", "output_tokens", "cached_tokens", "lowered", "failed", "gateway", "note"),
             *("user", "key", "plan", "discount_percent"),
         )
