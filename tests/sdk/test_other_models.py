@@ -17,6 +17,7 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel, FakeListChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_openai import ChatOpenAI
 from pydantic_ai import Agent, ModelResponse, RequestUsage, TextPart
 from pydantic_ai.direct import model_request
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -26,7 +27,7 @@ from spendbrake.guards import langchain, openai_agents, pydantic_ai
 
 from tests.sdk.guards import PROSE, both_ways
 from tests.sdk.test_pydantic_ai import run_agent
-from tests.sdk.world import COST, MODEL
+from tests.sdk.world import COST, MODEL, USAGE
 
 EXACT = [("settled", COST, False)]
 
@@ -66,6 +67,22 @@ def test_a_streams_usage_is_counted_once(world, running):
         chat = langchain.Guard(run).model(Chat(running=running))
         assert len(list(chat.stream("Hi"))) == len(asyncio.run(read(chat))) == 11
     assert world.endings == EXACT * 2
+
+
+def test_a_subclass_that_makes_its_requests_its_own_way_is_charged(world):
+    class OwnWay(ChatOpenAI):
+        def _generate(self, *args, **kwargs):
+            return Chat._generate(self, *args, **kwargs)
+
+    class Logged(ChatOpenAI):
+        def _generate(self, *args, **kwargs):
+            return super()._generate(*args, **kwargs)
+
+    world.script(usage=USAGE)
+    with world.run() as run, httpx2.Client(verify=False) as http, langchain.Guard(run):
+        for kind in (OwnWay, Logged):
+            kind(model=MODEL, http_client=http).invoke("Hi")
+    assert world.endings == EXACT * 2 and len(world.calls) == 1
 
 
 def test_a_model_with_no_name_or_cap_is_an_error(world):

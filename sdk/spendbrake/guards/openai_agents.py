@@ -73,7 +73,7 @@ async def _get_response(plain: Handler, model: Model, /, *args: Any, **request: 
 
     meter = meters().on_loop
     with raised_as(AgentsException):
-        if _is_metered_on_its_way(model):
+        if _is_metered_on_its_way(plain, model):
             return await meter.passed_on(lambda: plain(model, **request), **_sender(model))
         async with meter.model(_ask(model, request), start) as (hold, response):
             reply = {"usage": response.raw_usage or response.usage, "output": response.output}
@@ -98,7 +98,7 @@ def _stream_response(plain: Handler, model: Model, /, *args: Any, **request: Any
 
     async def governed() -> AsyncIterator[Any]:
         with raised_as(AgentsException):
-            if _is_metered_on_its_way(model):
+            if _is_metered_on_its_way(plain, model):
                 async with aclosing(meter.stream_passed_on(plain(model, **request), **_sender(model))) as stream:
                     async for event in stream:
                         yield event
@@ -131,12 +131,12 @@ def _sender(model: Model) -> Json:
     return {"to_gateway": _is_gateway(model), "model": getattr(model, "model", None)}
 
 
-def _is_metered_on_its_way(model: Model) -> bool:
+def _is_metered_on_its_way(method: Handler, model: Model) -> bool:
     if _is_gateway(model):
         return True
     official = isinstance(model, agents.OpenAIResponsesModel | agents.OpenAIChatCompletionsModel)
     on_a_socket = is_a(model, "OpenAIResponsesWSModel", "OpenAIHostedMultiAgentModel")
-    return official and not on_a_socket and (_client(model) is None or is_metered_here(_client(model)))
+    return official and not on_a_socket and is_metered_here(method, *filter(None, [_client(model)]))
 
 
 def _ask(model: Model, request: Json) -> Ask:

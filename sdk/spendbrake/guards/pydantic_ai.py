@@ -75,9 +75,8 @@ class _ModelRequest:
         self.client = getattr(model, "client", None)
         self.to_gateway = is_gateway(self.client, getattr(self.client, "_api_client", None))
 
-    @property
-    def is_metered_on_its_way(self) -> bool:
-        official = is_a(self.model, *_OFFICIAL_MODELS) and is_metered_here(self.client)
+    def is_metered_on_its_way(self, method: Handler) -> bool:
+        official = is_a(self.model, *_OFFICIAL_MODELS) and is_metered_here(method, self.client)
         return self.to_gateway or (official and self.settings.get("openai_transport") != "websocket")
 
     @property
@@ -94,8 +93,10 @@ class _ModelRequest:
             work, to_gateway=self.to_gateway, uncapped=not self.cap, provider=self.provider
         )
 
-    async def made_by(self, send: Callable[[Model, ModelSettings | None], Awaitable[ModelResponse]]) -> Any:
-        if self.is_metered_on_its_way:
+    async def made_by(
+        self, method: Handler, send: Callable[[Model, ModelSettings | None], Awaitable[ModelResponse]]
+    ) -> Any:
+        if self.is_metered_on_its_way(method):
             return await self.passed_on(lambda: send(self.model, self.given))
         async with meters().on_loop.model(self.ask(), lambda hold: send(*self.granted(hold))) as (hold, response):
             await self.settle(hold, response)
@@ -173,7 +174,7 @@ async def _request(
 
     if _is_passed_over(model):
         return await send(model, model_settings)
-    return await _ModelRequest(model, messages, model_settings, model_request_parameters).made_by(send)
+    return await _ModelRequest(model, messages, model_settings, model_request_parameters).made_by(plain, send)
 
 
 async def _compact_messages(plain: Handler, model: Model, request_context: ModelRequestContext, **options: Any) -> Any:
@@ -185,9 +186,8 @@ async def _compact_messages(plain: Handler, model: Model, request_context: Model
     asked = request_context
     if _is_passed_over(model) or plain is _CANNOT_COMPACT:
         return await plain(model, asked, **options)
-    return await _ModelRequest(model, asked.messages, asked.model_settings, asked.model_request_parameters).made_by(
-        send
-    )
+    request = _ModelRequest(model, asked.messages, asked.model_settings, asked.model_request_parameters)
+    return await request.made_by(plain, send)
 
 
 @asynccontextmanager
@@ -207,7 +207,7 @@ async def _request_stream(
             yield await open_stream(model, model_settings)
             return
         request, meter = _ModelRequest(model, messages, model_settings, model_request_parameters), meters().on_loop
-        if request.is_metered_on_its_way:
+        if request.is_metered_on_its_way(plain):
             stream = await request.passed_on(lambda: open_stream(model, model_settings))
             if request.to_gateway:
                 _replace_events(stream, lambda events: meter.stream_passed_on(events, to_gateway=True))

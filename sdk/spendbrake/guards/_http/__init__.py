@@ -34,9 +34,13 @@ def install() -> None:
             wrap(library.AsyncClient, "send", functools.partial(_send, library))
 
 
-def is_metered_here(client: Any) -> bool:
-    """Whether this is an official client that speaks its maker's own protocol, which Bedrock and Vertex do not."""
-    return is_a(client, "OpenAI", "AsyncOpenAI", "Anthropic", "AsyncAnthropic")
+def is_metered_here(method: Handler, *clients: Any) -> bool:
+    """Whether this method of a model is sure to send its requests this way.
+
+    Anyone else's override might not, and the clients for Bedrock and Vertex speak protocols of their own.
+    """
+    official = (is_a(client, "OpenAI", "AsyncOpenAI", "Anthropic", "AsyncAnthropic") for client in clients)
+    return _is_of_a_framework(method.__module__) and all(official)
 
 
 def _send_now(library: Any, plain: Handler, client: Any, request: Any, **options: Any) -> Any:
@@ -73,7 +77,12 @@ def _is_ours(request: Any) -> bool:
 
 def _sent_by_a_framework() -> bool:
     """Embeddings and compactions, for example, go through no model class. What your own code sends is yours to hold."""
-    frame = inspect.currentframe()
-    while frame and (package := frame.f_globals.get("__name__", "").partition(".")[0]) in ON_THE_WAY:
-        frame = frame.f_back
+    frame, module = inspect.currentframe(), __name__
+    while module.partition(".")[0] in ON_THE_WAY and frame and (frame := frame.f_back):
+        module = frame.f_globals.get("__name__", "")
+    return _is_of_a_framework(module)
+
+
+def _is_of_a_framework(module: str) -> bool:
+    package = module.partition(".")[0]
     return any(package == name or package.startswith(f"{name}_") for name in FRAMEWORKS)

@@ -50,37 +50,40 @@ def install() -> None:
 def _generate(plain: Handler, /, *args: Any, **kwargs: Any) -> Any:
     if is_held():
         return plain(*args, **kwargs)
-    return run_now(_ChatRequest(meters().blocking, *args, **kwargs).made_by(awaitable(plain)))
+    return run_now(_ChatRequest(meters().blocking, plain, *args, **kwargs).made_by(awaitable(plain)))
 
 
 async def _agenerate(plain: Handler, /, *args: Any, **kwargs: Any) -> Any:
     if is_held():
         return await plain(*args, **kwargs)
-    return await _ChatRequest(meters().on_loop, *args, **kwargs).made_by(plain)
+    return await _ChatRequest(meters().on_loop, plain, *args, **kwargs).made_by(plain)
 
 
 def _stream(plain: Handler, /, *args: Any, **kwargs: Any) -> Any:
     if is_held():
         return plain(*args, **kwargs)
-    request = _ChatRequest(meters().blocking, *args, **kwargs)
+    request = _ChatRequest(meters().blocking, plain, *args, **kwargs)
     return as_sync(request.streamed_by(lambda *args, **kwargs: as_async(plain(*args, **kwargs))))
 
 
 def _astream(plain: Handler, /, *args: Any, **kwargs: Any) -> Any:
-    return plain(*args, **kwargs) if is_held() else _ChatRequest(meters().on_loop, *args, **kwargs).streamed_by(plain)
+    return (
+        plain(*args, **kwargs)
+        if is_held()
+        else _ChatRequest(meters().on_loop, plain, *args, **kwargs).streamed_by(plain)
+    )
 
 
 class _ChatRequest:
-    def __init__(self, meter: Meter, model: BaseChatModel, /, messages: Any, *args: Any, **kwargs: Any) -> None:
+    def __init__(
+        self, meter: Meter, method: Handler, model: BaseChatModel, /, messages: Any, *args: Any, **kwargs: Any
+    ) -> None:
         self._meter, self._model, self._arguments, self._settings = meter, model, (messages, *args), kwargs
         found: Json = {name: getattr(model, name, None) for name in _CLIENTS}
         self._clients = {name: client for name, client in found.items() if hasattr(client, "with_options")}
         self._to_gateway = is_gateway(model, *self._clients.values())
-
-    @property
-    def _is_metered_on_its_way(self) -> bool:
-        official = is_a(self._model, "BaseChatOpenAI", "ChatAnthropic") and bool(self._clients)
-        return self._to_gateway or (official and all(map(is_metered_here, self._clients.values())))
+        official = is_a(model, "BaseChatOpenAI", "ChatAnthropic") and is_metered_here(method, *self._clients.values())
+        self._is_metered_on_its_way = self._to_gateway or (official and bool(self._clients))
 
     async def made_by(self, send: Callable[..., Awaitable[Any]]) -> Any:
         with raised_as(GraphBubbleUp):
@@ -142,6 +145,8 @@ class _ChatRequest:
             update["stream_usage"] = True
         for name, client in self._clients.items():
             update[name] = client.with_options(max_retries=0, timeout=hold.timeout_s)
+            if name.startswith("root_"):  # ChatOpenAI keeps this resource beside each client.
+                update[name.removeprefix("root_")] = update[name].chat.completions
         settings = {name: value for name, value in self._settings.items() if name not in _GRANTED}
         for changed, values in ((update, vars(self._model)), (settings, self._settings)):
             changed |= {name: hold.capped(values[name]) for name in ("extra_body", "model_kwargs") if values.get(name)}
