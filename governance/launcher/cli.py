@@ -1,12 +1,14 @@
 """The `spendbrake` command: manage.py, with the database found or started for the commands that need it."""
 
 import difflib
+import io
 import logging
 import os
 import runpy
 import sys
 import warnings
 from importlib.metadata import version
+from typing import cast
 
 import django
 import psycopg
@@ -53,6 +55,7 @@ NEED_NO_DATABASE = {"check", "diffsettings", "findstatic", "makemigrations", "se
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS  # Whatever the shell has set for another project.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # An export must not depend on the locale.
     try:
         dispatch(sys.argv[1:])
     except (LaunchError, ImproperlyConfigured, Problem) as error:

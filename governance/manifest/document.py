@@ -59,14 +59,26 @@ def read(data: bytes) -> Fields:
     except yaml.MarkedYAMLError as error:
         assert error.problem_mark
         context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise Mistake(error.problem_mark.line + 1, f"This is not valid YAML: {error.problem}{context}.") from None
-    except yaml.reader.ReaderError as error:
         raise Mistake(
-            data.count(b"\n", 0, error.position) + 1, f"Save the file as UTF-8 text: {error.reason}."
+            error.problem_mark.line + 1, f"This is not valid YAML: {error.problem}{context}.{_stray_spaces(data)}"
         ) from None
+    except yaml.reader.ReaderError as error:
+        raise Mistake(_line_at(data, error.position), f"Save the file as UTF-8 text: {error.reason}.") from None
     if not isinstance(document, Fields):
         raise Mistake(1, "The file must have sections, such as `tenants:`. `spendbrake export` writes an example.")
     return document
+
+
+def _stray_spaces(data: bytes) -> str:
+    """The parser's own words do not name these, and they cannot be seen."""
+    for space, name in (("\t", "a tab"), ("\N{NO-BREAK SPACE}", "a no-break space")):
+        if (at := data.find(space.encode())) >= 0:
+            return f" Line {_line_at(data, at)} has {name}, where YAML takes only plain spaces."
+    return ""
+
+
+def _line_at(data: bytes, position: int) -> int:
+    return data.count(b"\n", 0, position) + 1
 
 
 def write(document: dict[str, Any]) -> str:

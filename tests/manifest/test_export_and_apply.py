@@ -131,7 +131,7 @@ def test_providers_whose_names_differ_in_punctuation_get_their_own_variables(adm
         ("daily_limit_usd: 0.10", "daily_limit_usd: nan", "`daily_limit_usd`"),
         ("[50, 100]", "50", "Must be a list"),
         ("slug: no", "slug: acme", "repeats the entry on line 7"),
-        ("    free: yes", "\tfree: yes", "not valid YAML"),
+        ("    free: yes", "\tfree: yes", "has a tab"),
         ("api_key_env: PROVIDER_LOCAL_API_KEY", "api_key: sk-very-secret", "no place in this file"),
         ("api_key_env: PROVIDER_LOCAL_API_KEY", "api_key_env: sk-very-secret", "name of a variable"),
         ("{model: House, input_per_mtok: 2,", "{model: House,", "`input_per_mtok`"),
