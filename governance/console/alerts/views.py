@@ -6,7 +6,6 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from governance.alerts import selectors, services
-from governance.alerts.messages import details
 from governance.alerts.models import Channel, Delivery
 from governance.console.access import Request, allow
 from governance.console.alerts.forms import AlertQuery, Choice
@@ -36,7 +35,7 @@ def alerts(request: Request) -> HttpResponse:
     context = {
         "form": form,
         "page": page,
-        "rows": [(alert, summarize(alert), details(alert)) for alert in page.rows],
+        "rows": [(alert, summarize(alert)) for alert in page.rows],
         "any_open": any(not alert.acknowledged_at for alert in page.rows),
         "has_channels": Channel.objects.exists(),
     }

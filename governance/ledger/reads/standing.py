@@ -1,11 +1,11 @@
 """The one selector for how budgets stand. It asks the ledger itself, so a page shows what the next call would meet."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import ClassVar, NamedTuple
 
-from django.db.models import Sum
+from django.db import connection
 
 from governance.ledger.budgets import spenders, wording
 from governance.ledger.budgets.spenders import Spender
@@ -13,11 +13,18 @@ from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.batch import execute_all
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.models import ObservedTotal
 from tenants import subjects
 from tenants.errors import Problem
 from tenants.models import GLOBAL
 from tenants.money import ZERO
+
+_Observer = tuple[int, str, str, date, date]  # A budget, a tenant, a subject, and the first and last day of a period.
+_OBSERVED = """
+SELECT asked.*, (
+    SELECT coalesce(sum(calls), 0)::int8 FROM ledger_observedtotal
+    WHERE budget_id = budget AND tenant_id = tenant AND subject = whose AND date BETWEEN first AND last
+) FROM unnest(%s::int8[], %s::text[], %s::text[], %s::date[], %s::date[]) asked (budget, tenant, whose, first, last)
+"""
 
 
 class Whose(NamedTuple):
@@ -46,6 +53,12 @@ class BudgetMeter(NamedTuple):
     first: date | None  # The period's first billing day. Like `resets_at`, it is None for a prepaid budget.
     resets_at: datetime | None
     would_refuse: int  # The calls of this period that an observing budget would have refused.
+    today: date  # The billing day of the tenant, or of the installation.
+
+    @property
+    def share(self) -> Decimal:
+        """Of the limit, that is spent. A limit of nothing is used up."""
+        return self.spent_usd / self.limit_usd if self.limit_usd else Decimal(1)
 
 
 class _Read(Command[list[BudgetStanding]], kw_only=True):
@@ -74,21 +87,29 @@ def meters(tenant: str, *, user: str | None = None, key: int | None = None) -> l
     (found,) = execute_all([_Read(whose=Whose(tenant, user, key))])
     if isinstance(found, Problem):
         raise found
-    return _shown(found)
+    return _shown(found, _would_refuse(found))
 
 
 def meters_of(many: Iterable[Whose]) -> dict[Whose, list[BudgetMeter]]:
     """In a few statements, however many they are. A tenant that does not exist is left out."""
     asked = list(dict.fromkeys(many))
     outcomes = zip(asked, execute_all([_Read(whose=whose) for whose in asked]), strict=True)
-    return {whose: _shown(found) for whose, found in outcomes if not isinstance(found, Problem)}
+    known = {whose: found for whose, found in outcomes if not isinstance(found, Problem)}
+    observed = _would_refuse([standing for found in known.values() for standing in found])
+    return {whose: _shown(found, observed) for whose, found in known.items()}
 
 
-def _shown(found: Sequence[BudgetStanding]) -> list[BudgetMeter]:
-    return [_meter(standing) for standing in sorted(found, key=lambda standing: standing.budget.id or 0)]
+def fullest(among: Iterable[BudgetMeter]) -> BudgetMeter | None:
+    """Of those that enforce."""
+    return max((meter for meter in among if meter.mode == "enforce"), key=lambda meter: meter.share, default=None)
 
 
-def _meter(standing: BudgetStanding) -> BudgetMeter:
+def _shown(found: Sequence[BudgetStanding], observed: Mapping[_Observer, int]) -> list[BudgetMeter]:
+    ordered = sorted(found, key=lambda standing: standing.budget.id or 0)
+    return [_meter(standing, observed.get(_observer(standing), 0)) for standing in ordered]
+
+
+def _meter(standing: BudgetStanding, would_refuse: int) -> BudgetMeter:
     budget, counter = standing.budget, standing.counter
     return BudgetMeter(
         id=budget.id,
@@ -107,17 +128,20 @@ def _meter(standing: BudgetStanding) -> BudgetMeter:
         remaining_usd=max(standing.left_usd, ZERO),
         first=None if counter.first == date.min else counter.first,
         resets_at=standing.resets_at,
-        would_refuse=_would_refuse(standing) if budget.mode == "observe" else 0,
+        would_refuse=would_refuse,
+        today=standing.today.date,
     )
 
 
-def _would_refuse(standing: BudgetStanding) -> int:
+def _observer(standing: BudgetStanding) -> _Observer:
     counter = standing.counter
-    days = ObservedTotal.objects.filter(
-        budget_id=standing.budget.id or 0,
-        tenant_id=counter.tenant_id,
-        subject=counter.subject,
-        date__range=(counter.first, counter.last),
-    )
-    calls: int = days.aggregate(calls=Sum("calls", default=0))["calls"]
-    return calls
+    return standing.budget.id or 0, counter.tenant_id, counter.subject, counter.first, counter.last
+
+
+def _would_refuse(found: Sequence[BudgetStanding]) -> dict[_Observer, int]:
+    asked = {_observer(standing) for standing in found if not standing.enforces}
+    if not asked:
+        return {}
+    with connection.cursor() as cursor:
+        cursor.execute(_OBSERVED, [list(column) for column in zip(*asked, strict=True)])
+        return {row[:-1]: row[-1] for row in cursor}
