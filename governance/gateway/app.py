@@ -7,17 +7,16 @@ from functools import partial
 from urllib.parse import unquote_to_bytes
 
 from governance import transport
-from governance.gateway import document, free, holding, routes, upstream
+from governance.gateway import document, free, holding, identity, routes, upstream
 from governance.gateway.bodies import Body, Room
 from governance.gateway.bound import Bound
 from governance.gateway.endings import Committer
 from governance.gateway.incoming import Incoming, Services, send_error
 from governance.gateway.memory import Memory, Recall
 from governance.gateway.protocols import PROTOCOLS
-from governance.gateway.protocols.base import Endpoint, Free, Headers, Protocol
+from governance.gateway.protocols.base import Endpoint, Free, Protocol
 from governance.gateway.relay import Relay
 from governance.gateway.routes import Route
-from governance.ledger.access.credentials import Bearer, read_authorization, read_token
 from governance.ledger.commands.settle import Release
 from governance.ledger.engine.watcher import Watcher
 from governance.ledger.engine.writer import Writer
@@ -46,16 +45,17 @@ class Gateway:
         try:
             if isinstance(route.to, Problem):
                 raise route.to
-            method, query, bearer = scope["method"], scope["query_string"].decode("latin-1"), _bearer(protocol, headers)
+            method, query, given = scope["method"], scope["query_string"].decode("latin-1"), scope["headers"]
+            bearer, named = identity.bearer(protocol, headers), identity.named(given)
             with Body(self.room, headers.get(b"content-length"), headers.get(b"content-encoding")) as body:
-                incoming = Incoming(method, route.slug, protocol, bearer, query, scope["headers"], body, receive, send)
+                incoming = Incoming(method, route.slug, protocol, bearer, named, query, given, body, receive, send)
                 if method == "GET":
                     return await self._look_up(incoming, route.path)
                 _check_query(protocol, query)
                 if isinstance(route.to, Endpoint):
                     return await self._meter(incoming, route.to)
                 provider = await self._admit(incoming, protocol.name, sends_prompt=True)
-                await body.read(receive, self.services.writer.shares.of(bearer))
+                await body.read(receive, self.services.writer.shares.of(bearer, named.tenant))
                 return await free.pass_through(self.services, incoming, provider, route.to.path)
         except Problem as problem:
             return await send_error(send, protocol, problem, protocol.hints(problem, headers))
@@ -70,7 +70,13 @@ class Gateway:
         await free.pass_through(self.services, incoming, provider, to.path)
 
     def _admit(self, incoming: Incoming, protocol: str | None, *, sends_prompt: bool = False) -> Awaitable[Upstream]:
-        admit = free.Admit(bearer=incoming.bearer, slug=incoming.slug, protocol=protocol, sends_prompt=sends_prompt)
+        admit = free.Admit(
+            bearer=incoming.bearer,
+            named=incoming.named,
+            slug=incoming.slug,
+            protocol=protocol,
+            sends_prompt=sends_prompt,
+        )
         return self.services.writer.submit(admit)
 
     async def _meter(self, incoming: Incoming, endpoint: Endpoint) -> None:
@@ -79,7 +85,7 @@ class Gateway:
         # A stranger gets none of the room, and nothing expanded or read.
         if body.is_large or not (body.is_tiny or shares.knows(incoming.bearer)):
             await self._admit(incoming, incoming.protocol.name)
-        await body.read(incoming.receive, shares.of(incoming.bearer))
+        await body.read(incoming.receive, shares.of(incoming.bearer, incoming.named.tenant))
         bound = await body.examine(partial(_bound, endpoint, recall))
         grant, bound = await holding.hold(self.services, incoming, endpoint, bound)
         try:
@@ -98,17 +104,6 @@ def _bound(endpoint: Endpoint, recall: Recall, body: bytes) -> Bound:
         return endpoint.bound(document.read(body), recall)
     except RecursionError:
         raise Problem("invalid", "The request's body is nested too deeply.") from None
-
-
-def _bearer(protocol: Protocol, headers: Headers) -> Bearer:
-    """A client may send several of these headers, with a placeholder in some."""
-    if named := protocol.key_in_signature(headers):
-        return read_token(named)
-    for name in protocol.key_headers:
-        key = headers.get(name, b"").decode("latin-1")
-        if key.startswith("sb_") or (key and b"authorization" not in headers):
-            return read_token(key)
-    return read_authorization(headers.get(b"authorization", b"").decode("latin-1"))
 
 
 def _check_query(protocol: Protocol, query: str) -> None:

@@ -7,8 +7,8 @@ from governance.gateway import kinds, upstream
 from governance.gateway.errors import GatewayProblem
 from governance.gateway.incoming import Incoming, Services
 from governance.ledger import refusals
-from governance.ledger.access import callers
-from governance.ledger.commands.reserve import GATEWAY_ROLES, reach_upstream
+from governance.ledger.access import callers, on_behalf
+from governance.ledger.commands.reserve import reach_upstream
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.models import DEFAULT_FEATURE
@@ -26,14 +26,23 @@ class Admit(Command[Upstream], kw_only=True):
     writes: ClassVar[bool] = False
     expendable: ClassVar[bool] = True
 
+    named: on_behalf.Named
     slug: str
-    protocol: str | None
+    protocol: str | None  # None for a list of models.
     sends_prompt: bool = False  # A kill switch may be there to keep prompts from the provider.
 
+    @property
+    def tenant(self) -> str | None:
+        """Whose share of the ledger's queue it waits in."""
+        return self.named.tenant
+
+    def prefetch(self, working: WorkingSet) -> None:
+        super().prefetch(working)
+        on_behalf.prefetch(working, self.bearer, self.named)
+
     def apply(self, working: WorkingSet) -> Upstream:
-        caller = callers.identify(working, self.bearer, GATEWAY_ROLES)
-        caller.require_live()
-        if caller.role == "agent":
+        caller = on_behalf.identify(working, self.bearer, self.named, needs_tenant=self.protocol is not None)
+        if caller.opens_runs:
             agent_keys.open_run(working, caller)
         if self.sends_prompt:
             tenant = callers.reach_tenant(working, caller, None)

@@ -47,6 +47,7 @@ async def _negotiate(services: Services, incoming: Incoming, endpoint: Endpoint,
     def reserve(*, loose: bool = False, any_input: bool = False) -> asyncio.Future[Grant]:
         command = LooseReserve(
             bearer=incoming.bearer,
+            **incoming.named._asdict(),
             protocol=incoming.protocol.name,
             order=bound.order(incoming.slug, whole_context=not loose),
             slack=bound.slack(incoming.slug, whole_context=not loose),

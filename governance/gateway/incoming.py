@@ -13,6 +13,7 @@ from governance.gateway.endings import Committer
 from governance.gateway.protocols.base import Protocol
 from governance.gateway.upstream import Target
 from governance.ledger.access.credentials import Bearer
+from governance.ledger.access.on_behalf import Named
 from governance.ledger.engine.watcher import Watcher
 from governance.ledger.engine.writer import Writer
 from tenants.errors import Problem
@@ -32,6 +33,7 @@ class Incoming(Struct):
     slug: str
     protocol: Protocol
     bearer: Bearer
+    named: Named
     query: str
     headers: transport.Headers
     body: Body

@@ -148,8 +148,7 @@ class Relay:
     def _watch(self) -> None:
         if self.interest is None:
             hold = self.hold
-            assert hold.run_id and hold.generation
-            self.interest = Interest(hold.run_id, "running", hold.generation, self._changed, hold)
+            self.interest = Interest(hold.run_id, "running", hold.generation or 0, self._changed, hold)
             self.services.watcher.add(self.interest)
             self.listening = asyncio.create_task(self._listen())
 
@@ -201,9 +200,9 @@ class Relay:
 
     async def _time_is_up(self) -> Problem:
         hold = self.hold
-        assert hold.run_id
         reason = "deadline" if self.until_deadline else "call_timeout"
-        await self.services.committer.commit(StopRun(run_id=hold.run_id, reason=reason, generation=hold.generation))
+        if hold.run_id:
+            await self.services.committer.commit(StopRun(run_id=hold.run_id, reason=reason, generation=hold.generation))
         if self.until_deadline:
             return Problem(reason, f"Run {hold.run_id} reached its deadline during this call.", run=hold.run_id)
         return GatewayProblem(reason, f"The call did not end within {hold.timeout_s:,.0f} s.", run=hold.run_id)
@@ -259,10 +258,11 @@ def _our_headers(grant: Grant, bound: Bound) -> list[tuple[bytes, bytes]]:
     hold, left = grant.hold, grant.remaining
     headers = [
         (b"spendbrake-reservation", hold.id.encode()),
-        (b"spendbrake-run", str(hold.run_id).encode()),
         (b"spendbrake-model", str(hold.model).encode()),
         (b"spendbrake-last-step", b"true" if grant.last_step else b"false"),
     ]
+    if hold.run_id:
+        headers.append((b"spendbrake-run", hold.run_id.encode()))
     if left.usd is not None:
         headers.append((b"spendbrake-remaining-usd", plain(left.usd).encode()))
     if left.steps is not None:

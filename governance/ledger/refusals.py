@@ -9,7 +9,7 @@ import msgspec
 
 from flags.keys import DEFAULT_MESSAGE, describe, switch_key
 from governance.ledger.budgets import periods, wording
-from governance.ledger.budgets.standing import BudgetStanding
+from governance.ledger.budgets.standing import CODES, BudgetStanding
 from governance.ledger.engine.rows import Archived, RunState, SwitchState
 from governance.ledger.runs.progress import Step
 from governance.ledger.runs.token_rate import Rule, Streak
@@ -180,9 +180,27 @@ def revoked(run: RunState) -> Problem:
     if run.stop is None or run.state == "finished":
         detail = f"Run {run.id} has finished. Start a new run."
         return Problem("credential_revoked", detail, run=run.id, stop_reason=None, message="This task has ended.")
-    detail = f"Run {run.id} was stopped, so this credential is revoked. {run.stop['detail']}"
+    detail = f"Run {run.id} was stopped{_what_follows(run)}. {_cause(run.stop)}"
     stop = {"stop_reason": run.stop["reason"], "stop": run.stop, "message": run.stop["message"]}
     return Problem("credential_revoked", detail, run=run.id, **stop)
+
+
+def _what_follows(run: RunState) -> str:
+    if run.state != "stopped":
+        return "" if run.is_automatic else ", so this credential is revoked"
+    if not run.is_automatic:
+        return ", so this credential is revoked, and the run waits for a decision"
+    if run.stop_reason in CODES:
+        return ", and goes on by itself when its budget has room"
+    blocked = "session" if run.session_id else "agent key"
+    return f", and waits for a decision: this {blocked} is blocked until someone resumes or discards the run"
+
+
+def _cause(stop: dict[str, Any]) -> str:
+    if switch := stop.get("switch"):  # It may have been lifted since.
+        scope, _, name = switch.partition(":")
+        return f"The kill switch for {describe(scope, name)} stopped it."
+    return str(stop["detail"])
 
 
 def _held(what: str, **numbers: Any) -> Refusal:

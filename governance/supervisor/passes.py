@@ -18,7 +18,8 @@ _DUE_RUNS = """
 SELECT r.id::text FROM ledger_run r JOIN ledger_feature f ON f.slug = r.feature_id
 WHERE r.state = 'running' AND (
     r.trips_at <= %(now)s
-    OR CASE WHEN r.agent_key_id IS NOT NULL THEN r.active_at <= %(idle_since)s AND r.held_tokens = 0
+    OR CASE WHEN r.agent_key_id IS NOT NULL OR r.session_id IS NOT NULL
+       THEN r.active_at <= %(idle_since)s AND r.held_tokens = 0
        ELSE r.claimed_at + interval '1 s' * CASE WHEN r.decided ? 'deadline_s' THEN (r.decided->>'deadline_s')::int
             ELSE least(f.deadline_s, (r.tightened->>'deadline_s')::int) END <= %(now)s END
 ) ORDER BY r.trips_at LIMIT %(most)s

@@ -151,4 +151,4 @@ class Rerun:
 
     def _late(self, at: datetime) -> Refusal | None:
         """Between its calls, the supervisor holds a run to its deadline, unless it is an agent key's."""
-        return None if self.past.run.agent_key_id else rules.past_deadline(self.run, self.limits, at)
+        return None if self.past.run.is_automatic else rules.past_deadline(self.run, self.limits, at)

@@ -153,6 +153,7 @@ def test_a_refusal_gives_the_switchs_message_and_then_says_that_the_run_waits(ne
     switch(agent, engaged=False, resume=False)
     error = refusal(agent.post("chat", body_for("chat")))
     assert error["code"] == "credential_revoked"
+    assert "waits for a decision" in error["message"] and "is engaged" not in error["message"]
 
 
 def test_a_refusal_says_when_the_limit_resets(new_agent):

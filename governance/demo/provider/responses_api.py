@@ -95,7 +95,7 @@ def _earlier_tokens(request: Json, memory: Memory) -> int:
 
 def _custom_tools(blocks: list[Any]) -> set[str]:
     """The names of the tools that take free text, wherever the request defines them."""
-    names = set()
+    names: set[str] = set()
     for block in blocks:
         if isinstance(block, dict):
             names |= {block["name"]} if block.get("type") == "custom" else _custom_tools(block.get("tools") or [])

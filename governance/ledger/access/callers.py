@@ -37,7 +37,9 @@ class Caller(Struct):
     feature: str | None = None
     key_id: int = 0
     key_name: str = ""
-    user: str | None = None  # An agent key's.
+    user: str | None = None  # An agent key's, or the one that a service key names at the gateway.
+    session: str | None = None  # As a service key names it at the gateway.
+    session_id: str | None = None
     run: RunState | None = None
     generation: int = 0
 
@@ -48,6 +50,11 @@ class Caller(Struct):
     @property
     def revoked(self) -> bool:
         return self.run is not None and (self.run.state != "running" or self.run.generation != self.generation)
+
+    @property
+    def opens_runs(self) -> bool:
+        """Whether the ledger starts and finishes its runs for it."""
+        return self.role == "agent" or self.session_id is not None
 
     def require_live(self) -> None:
         if self.run and self.revoked:

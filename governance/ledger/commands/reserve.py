@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from governance.ledger import ids, rules
-from governance.ledger.access import callers
+from governance.ledger.access import callers, on_behalf
 from governance.ledger.budgets import periods, spenders, thresholds
 from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.command import Command
@@ -25,7 +25,6 @@ from governance.pricing.catalog import Upstream
 from tenants.errors import Problem, invalid, unavailable
 from tenants.money import plain
 
-GATEWAY_ROLES = ("run", "agent")
 EXPIRY_MARGIN_S = 30
 TIMEOUT_GRACE_S = 2  # For the agent, or the gateway, to report a timeout itself.
 
@@ -56,11 +55,14 @@ class Reserve(Command[Grant], kw_only=True):
     request_digest: str | None = None
     # From the gateway, whose `order.provider` is a Provider's slug:
     protocol: str | None = None
+    session: str | None = None
 
     def prefetch(self, working: WorkingSet) -> None:
         super().prefetch(working)
         run_id = self.bearer.run_id if self.bearer else None
-        if not (run_id or self.protocol):
+        if self.protocol:
+            on_behalf.prefetch(working, self.bearer, self._named)
+        elif not run_id:
             working.want("tenants", self.tenant)
             working.want("features", self.feature or DEFAULT_FEATURE)
         if self.bearer and not self.tenant:
@@ -122,21 +124,28 @@ class Reserve(Command[Grant], kw_only=True):
         return self.slack.order_at(self.slack.sizes(here.limits).smallest) if self.slack else self.order
 
     def _situation(self, working: WorkingSet) -> Situation:
-        caller = callers.identify(working, self.bearer, GATEWAY_ROLES if self.protocol else callers.API_ROLES)
-        caller.require_live()
-        upstream = reach_upstream(working, self.order.provider or "", self.protocol) if self.protocol else None
-        run, stopped = agent_keys.running_run(working, caller) if caller.role == "agent" else (caller.run, None)
+        if self.protocol:
+            caller = on_behalf.identify(working, self.bearer, self._named)
+            upstream = reach_upstream(working, self.order.provider or "", self.protocol)
+        else:
+            caller, upstream = callers.identify(working, self.bearer, callers.API_ROLES), None
+            caller.require_live()
+        run, stopped = agent_keys.running_run(working, caller) if caller.opens_runs else (caller.run, None)
         tenant = callers.reach_tenant(working, caller, self.tenant)
         if run and self.feature not in (None, run.feature_id):
             raise invalid({"feature": f"This run belongs to feature {run.feature_id!r}."})
         if run and self.user not in (None, run.user):
-            raise Problem("forbidden", "A run's credential and an agent key cannot choose their user.")
+            raise Problem("forbidden", "A run's credential cannot choose its user.")
         feature = callers.reach_feature(working, run.feature_id if run else self.feature or DEFAULT_FEATURE)
         applying = limits.of_run(feature, run) if run else feature
         user, key_id = (run.user, run.key_id) if run else (self.user, caller.key_id or None)
         return Situation(
             working, caller, tenant, run, applying, Spender(working, tenant, user, key_id), upstream, stopped
         )
+
+    @property
+    def _named(self) -> on_behalf.Named:
+        return on_behalf.Named(self.tenant, self.feature, self.user, self.session)
 
     @property
     def _call_key(self) -> str | None:

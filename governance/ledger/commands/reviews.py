@@ -38,7 +38,7 @@ class ReviewHold(Command[None], kw_only=True):
 
 
 class ReviewRun(Command[None], kw_only=True):
-    """Stop a run that is past its deadline or too fast; finish an agent key's run that has gone idle."""
+    """Stop a run that is past its deadline or too fast; finish an automatic run that has gone idle."""
 
     run_id: str
 
@@ -51,7 +51,7 @@ class ReviewRun(Command[None], kw_only=True):
             return
         applying = limits.of_run(working.owners(run)[1], run)
         # An agent key's program may simply have gone, and a stop would block the key. Its next call meets the deadline.
-        late = None if run.agent_key_id else rules.past_deadline(run, applying, working.now)
+        late = None if run.is_automatic else rules.past_deadline(run, applying, working.now)
         if transitions.is_idle(working, run):
             transitions.finish(working, run, idle=True)
         elif late:

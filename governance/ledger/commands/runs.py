@@ -84,8 +84,6 @@ class StartRun(Command[RunView], kw_only=True):
         if refusal:
             thresholds.after_refusal(working, tenant, refusal)
             raise refusal
-        if starts:
-            starts.times.append(working.now)
         run = transitions.new_run(working.now, self.id, tenant.slug, feature.slug, key_id=spender.key_id)
         run.user, run.tightened, run.metadata = self.user or None, self.tightened or None, self.metadata
         run.idempotency_id, run.request_digest = key, self.request_digest if key else None

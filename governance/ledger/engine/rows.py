@@ -107,6 +107,7 @@ class RunState(Struct, omit_defaults=True):
     user: str | None = None
     key_id: int | None = None
     agent_key_id: int | None = None
+    session_id: str | None = None
     tightened: Overrides | None = None
     decided: Overrides | None = None
     model: str | None = None
@@ -126,6 +127,11 @@ class RunState(Struct, omit_defaults=True):
     request_digest: str | None = None
     claim_id: str | None = None
     metadata: dict[str, Any] | None = None  # Written with a new run; never loaded.
+
+    @property
+    def is_automatic(self) -> bool:
+        """An agent key's or a session's. Nobody holds its credential, or tells us when it is over."""
+        return bool(self.agent_key_id or self.session_id)
 
 
 class HoldState(Struct, omit_defaults=True):

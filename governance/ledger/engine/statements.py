@@ -50,6 +50,7 @@ LOADS = {
     "runs_by_agent_key": sql.load(
         rows.RunState, f"{_RUNS} WHERE {sql.given('agent_key_id', 'int8')} AND ended_at IS NULL"
     ),
+    "runs_by_session": sql.load(rows.RunState, f"{_RUNS} WHERE {sql.given('session_id', 'uuid')} AND ended_at IS NULL"),
     "glimpses": sql.load(rows.Glimpse, sql.by_id(sql.select(rows.Glimpse, "ledger_run"))),
     "holds": sql.load(rows.HoldState, f"{_HOLDS} WHERE {sql.given('id', 'uuid')}"),
     "holds_by_idempotency": sql.load(rows.HoldState, f"{_HOLDS} WHERE {sql.given('idempotency_id', 'uuid')}"),

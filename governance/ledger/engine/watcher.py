@@ -24,7 +24,7 @@ POLL_S = 0.2
 class Interest(Struct, eq=False):
     """A run as it was last seen. With `hold`, a switch that covers that call counts as a change too."""
 
-    run_id: str
+    run_id: str | None  # None for a call that has no run.
     state: str
     generation: int
     notify: Callable[[], object]
@@ -48,10 +48,15 @@ class Glance(Command[list[Interest]], kw_only=True):
         return [
             interest
             for interest in self.interests
-            if (seen := working.glimpses.get(interest.run_id)) is None
-            or (seen.state, seen.generation) != (interest.state, interest.generation)
-            or (interest.hold and switches_over(working, interest.hold))
+            if _run_changed(working, interest) or (interest.hold and switches_over(working, interest.hold))
         ]
+
+
+def _run_changed(working: WorkingSet, interest: Interest) -> bool:
+    if interest.run_id is None:
+        return False
+    seen = working.glimpses.get(interest.run_id)
+    return seen is None or (seen.state, seen.generation) != (interest.state, interest.generation)
 
 
 class WhyCut(Command[tuple[str, int]], kw_only=True):
@@ -64,9 +69,14 @@ class WhyCut(Command[tuple[str, int]], kw_only=True):
 
     def prefetch(self, working: WorkingSet) -> None:
         working.want_run(self.hold.run_id)
+        working.want("tenants", self.hold.tenant_id)
 
     def apply(self, working: WorkingSet) -> tuple[str, int]:
-        run = working.run(self.hold.run_id or "")
+        if self.hold.run_id is None:
+            for switch in switches_over(working, self.hold):
+                raise refusals.kill_switch(switch)
+            return "running", 0
+        run = working.run(self.hold.run_id)
         assert run
         _, feature = working.owners(run)
         if run.state != "finished" and (run.state, run.generation) != ("running", self.hold.generation):

@@ -62,6 +62,7 @@ class WorkingSet:
         self.glimpses: dict[str, Glimpse] = {}
         self.runs_by_idempotency: dict[str, RunState] = {}
         self.runs_by_agent_key: dict[int, RunState] = {}
+        self.runs_by_session: dict[str, RunState] = {}
         self.holds_by_idempotency: dict[str, HoldState] = {}
 
         self.changed: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)  # Rows, by the storing statement.
@@ -113,6 +114,8 @@ class WorkingSet:
                         self.runs_by_idempotency[row.idempotency_id] = row
                     if row.agent_key_id and not row.ended_at:
                         self.runs_by_agent_key[row.agent_key_id] = row
+                    if row.session_id and not row.ended_at:
+                        self.runs_by_session[row.session_id] = row
                 case KeyState():
                     self.keys[row.digest] = row
                 case Limits():

@@ -42,6 +42,7 @@ class Run(models.Model):
     metadata = models.JSONField(null=True)
     key_id = models.BigIntegerField(null=True)  # The key that started it, which its spend counts for.
     agent_key_id = models.BigIntegerField(null=True)
+    session_id = models.UUIDField(null=True)  # A digest of a gateway session's name, key, tenant, feature and user.
     state = models.CharField(max_length=10, choices=State)
     generation = models.IntegerField()  # Goes up at each claim; part of the credential.
     tightened = models.JSONField(null=True)  # Limits asked for at the start.
@@ -91,12 +92,22 @@ class Run(models.Model):
                 name="run_of_agent_key",
                 condition=Q(agent_key_id__isnull=False, ended_at__isnull=True),
             ),
+            models.UniqueConstraint(
+                fields=["session_id"],
+                name="run_of_session",
+                condition=Q(session_id__isnull=False, ended_at__isnull=True),
+            ),
         ]
 
+    @property
+    def is_automatic(self) -> bool:
+        """As `RunState.is_automatic`."""
+        return bool(self.agent_key_id or self.session_id)
+
     def elapsed_s(self, now: datetime) -> float:
-        """As its deadline counts it. An agent key's run is finished only after it has been idle for a while."""
+        """As its deadline counts it. An automatic run is finished only after it has been idle for a while."""
         if self.state == self.State.FINISHED:
-            until = self.active_at if self.agent_key_id else self.ended_at
+            until = self.active_at if self.is_automatic else self.ended_at
         else:
             until = None if self.state == self.State.RUNNING else self.stopped_at
         return max(((until or now) - self.claimed_at).total_seconds(), 0)

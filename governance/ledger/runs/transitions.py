@@ -26,6 +26,8 @@ def new_run(now: datetime, run_id: str, tenant: str, feature: str, **fields: Any
 
 def start(working: WorkingSet, run: RunState) -> None:
     working.take([run])
+    if run.user and (starts := working.starts.get(f"{run.tenant_id} {run.user}")):
+        starts.times.append(working.now)
     working.save_run(run)
 
 
@@ -100,9 +102,9 @@ def end(working: WorkingSet, run: RunState, state: str) -> None:
 
 
 def is_idle(working: WorkingSet, run: RunState) -> bool:
-    """Whether an agent key's run is over. Nothing else tells us that its program has gone."""
+    """Whether an agent key's or a session's run is over. Nothing else tells us that its program has gone."""
     quiet_s = (working.now - run.active_at).total_seconds()
-    return run.agent_key_id is not None and run.state == "running" and not run.held_tokens and quiet_s >= AGENT_IDLE_S
+    return run.is_automatic and run.state == "running" and not run.held_tokens and quiet_s >= AGENT_IDLE_S
 
 
 def alert(working: WorkingSet, run: RunState, kind: str, **data: Any) -> None:
