@@ -22,6 +22,7 @@ class Run(models.Model):
         GLOBAL_DAILY_LIMIT = "global_daily_limit"
         BUDGET_EXCEEDED = "budget_exceeded"
         KILL_SWITCH = "kill_switch"
+        TENANT_ARCHIVED = "tenant_archived"
         RUN_BUDGET = "run_budget"
         CALL_BUDGET = "call_budget"
         STEP_CAP = "step_cap"
