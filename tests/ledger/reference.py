@@ -217,7 +217,11 @@ class Reference:
     def resume(self, run, max_usd, max_steps):
         before = run.max_usd, run.max_steps
         run.max_usd, run.max_steps = max_usd, max_steps
-        if run.state != "stopped" or run.reason in self.objections(run.call, run, run.refused_usd, self.now):
+        if (
+            run.state != "stopped"
+            or self.bars_a_start(run.call)
+            or set(self.objections(run.call, run, run.refused_usd, self.now)) - {"budget_held"}
+        ):
             run.max_usd, run.max_steps = before
             return "conflict"
         run.state = "resumable"

@@ -22,7 +22,8 @@ def carry_out(request: Request, form: DecisionForm, named: list[UUID]) -> None:
         chosen = form.choices_for(run_id, feature, reason or "")
         alike[repr(chosen)].append(run_id)
         choices[repr(chosen)] = chosen
-    decided, rejected = 0, {}
+    decided = 0
+    rejected: dict[str, Problem] = {}
     for kind, run_ids in alike.items():
         outcome = recovery.decide(actor=request.user.email, run_ids=run_ids, **choices[kind])
         decided += len(outcome.decided)
