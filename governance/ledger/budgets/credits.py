@@ -36,7 +36,8 @@ def add_credit(*, actor: str, slug: str, usd: Decimal, reason: str = "", idempot
         budget = budget or Budget(tenant_id=slug, created_at=now, version=0, **_PREPAID)
         budget.limit_usd, budget.version = paid_in(slug), budget.version + 1
         budget.save()
-        crowding.check(slug)
+        if budget.version == 1:
+            crowding.check(slug)
     return credit
 
 

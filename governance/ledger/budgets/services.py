@@ -43,6 +43,7 @@ def create_budget(*, actor: str, values: Values, reason: str = "") -> Budget:
         _check_names(budget)
         budget.created_at = now
         _save(actor, budget, now, reason)
+        crowding.check(budget.tenant_id, budget.subject)
         _record(actor, "budget.create", budget, reason, after=shown(budget))
     return budget
 
@@ -62,6 +63,8 @@ def update_budget(
         if after:
             budget.version += 1
             _save(actor, budget, now, reason)
+            if "mode" in after:
+                crowding.check(budget.tenant_id, budget.subject)
             _record(actor, "budget.update", budget, reason, before=before, after=after)
     return budget
 
@@ -158,7 +161,6 @@ def _save(actor: str, budget: Budget, now: datetime, reason: str) -> None:
         credits.bring_to_limit(actor, budget, now, reason)
     budget.save()
     _note_on_owner(budget)
-    crowding.check(budget.tenant_id, budget.subject)
 
 
 def _note_on_owner(budget: Budget) -> None:
