@@ -40,13 +40,8 @@ def move(working: WorkingSet, subject: SubjectState, money: Move) -> list[Counte
     moved = [each for each in subject.counters if matching.covers(each, money)]
     for each in moved:
         _add(each, money)
-        save(working, each)
+        working.save_counter(each)
     return moved
-
-
-def save(working: WorkingSet, changed: CounterState) -> None:
-    statement = "save_counters" if changed.id else "save_days" if _is_day_total(changed) else "add_counters"
-    working.changed[statement][id(changed)] = changed
 
 
 def _load_from(working: WorkingSet, subject: SubjectState, day: date) -> None:
@@ -56,7 +51,11 @@ def _load_from(working: WorkingSet, subject: SubjectState, day: date) -> None:
 
 def _among(subject: SubjectState, span: Span) -> CounterState | None:
     for each in subject.counters:
-        if each.last == span.last and each.period == span.period and each.span == span:
+        if (
+            each.period == span.period
+            and each.last == span.last
+            and (each.first, each.feature, each.model) == (span.first, span.feature, span.model)
+        ):
             return each
     return None
 
@@ -66,7 +65,7 @@ def _new(working: WorkingSet, subject: SubjectState, span: Span) -> CounterState
     new = CounterState(span.period, span.first, span.last, span.feature, span.model)
     new.tenant_id, new.subject = whose
     # A day total and the credit are made with their first hold, so there is nothing earlier to find.
-    if not (_is_day_total(new) or span.period == CREDIT):
+    if not (new.is_day_total or span.period == CREDIT):
         seed = None if subject.unused else working.find(working.seeds, "seeds", (*whose, span.first, span.last))
         for money in (*(seed.moves if seed else ()), *subject.moves):
             if matching.covers(new, money):
@@ -78,7 +77,3 @@ def _new(working: WorkingSet, subject: SubjectState, span: Span) -> CounterState
 def _add(counted: CounterState, money: Move) -> None:
     counted.spent_usd += money.spent_usd
     counted.held_usd += money.held_usd
-
-
-def _is_day_total(counted: CounterState) -> bool:
-    return counted.period == "day" and not (counted.subject or counted.feature or counted.model)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
-from governance.ledger.budgets import counters, wording
+from governance.ledger.budgets import wording
 from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.budget_rows import CounterState
 from governance.ledger.engine.rows import ScopeState
@@ -46,8 +46,8 @@ def after_refusal(working: WorkingSet, tenant: ScopeState, refusal: Refusal) -> 
     count_refusal(working, tenant, refusal.code)
     if not (standing := refusal.budget):
         return
-    if standing.counter.id is None and standing.code == "budget_exceeded":  # Or each refusal would add it up anew.
-        counters.save(working, standing.counter)
+    if standing.counter.place is None and not standing.counter.is_day_total:  # Or each refusal would add it up anew.
+        working.save_counter(standing.counter)
     if refusal.final and _percents(standing):
         numbers = {"limit_usd": plain(standing.limit_usd), "requested_usd": refusal.extra["requested"]}
         _raise(working, standing, standing.counter, REFUSED, percent=100, refused=True, **numbers)
@@ -86,7 +86,7 @@ def _raise(working: WorkingSet, standing: BudgetStanding, counter: CounterState,
     if mark in counter.alerted:
         return
     counter.alerted = [*counter.alerted, mark]
-    counters.save(working, counter)
+    working.save_counter(counter)
     budget, payer, is_open = standing.budget, standing.payer, counter is standing.counter
     about = {"id": budget.id, "name": wording.name(budget), "per": budget.per, "period": budget.period}
     about |= {

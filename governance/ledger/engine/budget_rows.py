@@ -47,13 +47,34 @@ class CounterState(Struct, gc=False):
     held_usd: Decimal = ZERO
     limit_usd: Decimal | None = None
     alerted: list[str] = []
-    id: int | None = None  # None until it has been stored, and for a row of DayTotal.
+    place: str | None = None  # Its `ctid`, or None if it has not been stored.
     tenant_id: str = ""
     subject: str = ""
 
     @property
     def span(self) -> Span:
         return Span(self.period, self.first, self.last, self.feature, self.model)
+
+    @property
+    def is_day_total(self) -> bool:
+        return self.period == "day" and not (self.subject or self.feature or self.model)
+
+    def to_store(self) -> "tuple[str, CounterState | Moved]":
+        """The statement, and what to send it."""
+        if self.place is None:
+            return "add_days" if self.is_day_total else "add_counters", self
+        moved = Moved(self.place, self.spent_usd, self.held_usd, self.limit_usd, self.alerted)
+        return "move_days" if self.is_day_total else "move_counters", moved
+
+
+class Moved(Struct, gc=False):
+    """All that can change in a counter."""
+
+    place: str
+    spent_usd: Decimal
+    held_usd: Decimal
+    limit_usd: Decimal | None
+    alerted: list[str]
 
 
 class Move(Struct, gc=False):
@@ -75,7 +96,7 @@ class SubjectState(Struct):
     budgets: list[BudgetState]  # Its own, without its plan's.
     counters: list[CounterState]  # All that last until `since` or later.
     since: dt.date
-    unused: bool  # It is known never to have reserved, so its counters start from nothing.
+    unused: bool = False  # It is known never to have reserved, so its counters start from nothing.
     moves: list[Move] = []  # In this batch, so not yet in the database.
 
 

@@ -1,34 +1,44 @@
 """The SQL that loads and stores budgets and counters. The rules of `statements` hold here too."""
 
 from governance.ledger.engine import sql
-from governance.ledger.engine.budget_rows import BudgetState, CounterState, Past, PlanState, Seed, SubjectState
+from governance.ledger.engine.budget_rows import BudgetState, CounterState, Moved, Past, PlanState, Seed, SubjectState
 from tenants import daily_limits
 from tenants.models import GLOBAL
 
 _BUDGETS = sql.select(BudgetState, "tenants_budget")
 _COUNTER = ", ".join(sql.columns(CounterState, without=("tenant_id", "subject")))
-_DAY = "'day', date, date, '', '', spent_usd, held_usd, limit_usd, alerted, NULL"
+_DAY = "'day', date, date, '', '', spent_usd, held_usd, limit_usd, alerted, place"
+_MOVING = sql.columns(Moved, without=["place"])
 _REST_OF_A_COUNTERS_KEY = ("last", "first", "period", "feature", "model")
-# No billing day anywhere is earlier than this.
-_SINCE = "(SELECT (spendbrake_now() AT TIME ZONE 'UTC' - interval '12 hours')::date)"
+_EARLIEST_TODAY = "(SELECT (spendbrake_now() AT TIME ZONE 'UTC' - interval '12 hours')::date)"  # In any zone.
 
 
 def _array(select: str) -> str:
     return f"ARRAY(SELECT r FROM ({select}) r)"
 
 
-def _counters(dates: str, day: str) -> str:
-    """Of the subject `s`."""
-    whose = "tenant_id = s.tenant_id AND subject = s.subject"
-    counters = sql.newest_of_each("ledger_counter", f"{whose} AND {dates}", _REST_OF_A_COUNTERS_KEY)
-    days = sql.newest_of_each("ledger_daytotal", f"scope = s.tenant_id AND {day}", ["date"])
-    return _array(f"SELECT {_COUNTER} FROM {counters} UNION ALL SELECT {_DAY} FROM {days} WHERE s.subject = ''")
+def _with_day(subjects: str, dates: str) -> str:
+    """To follow FROM: the subjects as `s`, and the latest such day total of each as `day`."""
+    return f"""({subjects} OFFSET 0) s LEFT JOIN LATERAL (
+        SELECT *, ctid AS place FROM ledger_daytotal WHERE s.subject = '' AND scope = s.tenant_id AND {dates}
+        ORDER BY date DESC LIMIT 1) day ON true"""
 
 
-_CURRENT = _counters(f"last >= {_SINCE}", f"date >= {_SINCE}")
+def _counters(dates: str) -> str:
+    whose = f"tenant_id = s.tenant_id AND subject = s.subject AND {dates}"
+    counters = sql.newest_of_each("ledger_counter", whose, _REST_OF_A_COUNTERS_KEY)
+    return _array(f"SELECT {_COUNTER} FROM {counters} UNION ALL SELECT {_DAY} WHERE place IS NOT NULL")
 
-INSTALLATION = f"""SELECT s.*, {_array(f"{_BUDGETS} WHERE per = 'all'")} AS budgets, {_CURRENT} AS counters,
-    {_SINCE} AS since, false AS unused FROM (SELECT '{GLOBAL}' AS tenant_id, '' AS subject) s"""
+
+def _subjects(named: str, budgets: str) -> str:
+    """`named` selects a tenant and a subject."""
+    since = "coalesce(day.date, s.earliest)"
+    return f"""SELECT s.tenant_id, s.subject, {_array(f"{_BUDGETS} WHERE {budgets}")} AS budgets, {since} AS since,
+        {_counters(f"last >= {since}")} AS counters
+        FROM {_with_day(f"SELECT *, {_EARLIEST_TODAY} AS earliest FROM ({named}) named", "date >= s.earliest")}"""
+
+
+INSTALLATION = _subjects(f"SELECT '{GLOBAL}' AS tenant_id, '' AS subject", "per = 'all'")
 
 _OF_A_USER = "s.subject ^@ 'user:'"
 _USER = "substr(s.subject, 6)"
@@ -46,13 +56,11 @@ def _spenders(source: str) -> sql.Load:
     plans = f"""SELECT slug, allowed_models, {_array(f"{_BUDGETS} WHERE plan_id = p.slug")} AS budgets
         FROM tenants_plan p WHERE slug = ANY (ARRAY(
             SELECT plan_id FROM tenants_tenant WHERE slug = ANY (ARRAY(SELECT tenant_id FROM spenders))))"""
-    own = _array(f"{_BUDGETS} WHERE tenant_id = s.tenant_id AND subject = s.subject")
-    subjects = f"""SELECT s.*, {own} AS budgets, {_SINCE} AS since, {_UNUSED} AS unused FROM (
-        SELECT s.*, {_CURRENT} AS counters FROM (
-            SELECT DISTINCT tenant_id COLLATE "C", subject COLLATE "C"
-            FROM spenders, unnest(ARRAY['', 'user:' || "user", 'key:' || key_id]) subject
-            WHERE tenant_id IS NOT NULL AND subject IS NOT NULL
-        ) s OFFSET 0) s"""
+    named = """SELECT DISTINCT tenant_id COLLATE "C", subject COLLATE "C"
+        FROM spenders, unnest(ARRAY['', 'user:' || "user", 'key:' || key_id]) subject
+        WHERE tenant_id IS NOT NULL AND subject IS NOT NULL"""
+    own = "tenant_id = s.tenant_id AND subject = s.subject"
+    subjects = f"SELECT *, {_UNUSED} AS unused FROM ({_subjects(named, own)} OFFSET 0) s"
     return (
         f"""WITH spenders (tenant_id, "user", key_id) AS MATERIALIZED ({source})
         SELECT json_build_array(({sql.rows(plans)}), ({sql.rows(subjects)}))""",
@@ -60,8 +68,8 @@ def _spenders(source: str) -> sql.Load:
     )
 
 
-_ASKED = """(SELECT k->>0 AS tenant_id, k->>1 AS subject, (k->>2)::date AS first, (k->>3)::date AS last
-    FROM json_array_elements($1) k OFFSET 0) s"""
+_ASKED = """SELECT k->>0 AS tenant_id, k->>1 AS subject, (k->>2)::date AS first, (k->>3)::date AS last
+    FROM json_array_elements($1) k"""
 _OF_ALL = f"s.tenant_id = '{GLOBAL}'"
 _OF_A_TENANT_OR_KEY = f"NOT {_OF_ALL} AND NOT {_OF_A_USER} AND s.subject IN ('', 'key:' || key_id)"
 _IN_PERIOD = "BETWEEN s.first AND s.last"
@@ -91,21 +99,28 @@ LOADS: dict[str, sql.Load] = {
     ),
     "past_counters": sql.load(
         Past,
-        f"""SELECT tenant_id, subject, {_counters("last >= s.last AND first <= s.first", "date = s.first")} AS counters
-        FROM {_ASKED}""",
+        f"""SELECT tenant_id, subject, {_counters("last >= s.last AND first <= s.first")} AS counters
+        FROM {_with_day(_ASKED, "date BETWEEN s.first AND s.last")}""",
     ),
-    "seeds": sql.load(Seed, f"SELECT s.*, {_array(_SO_FAR)} AS moves FROM {_ASKED}"),
+    "seeds": sql.load(Seed, f"SELECT s.*, {_array(_SO_FAR)} AS moves FROM ({_ASKED} OFFSET 0) s"),
 }
 
-MOVING = ("spent_usd", "held_usd", "limit_usd", "alerted")
-_GIVEN_COUNTERS = "json_populate_recordset(NULL::ledger_counter, $1)"
-_GIVEN_DAYS = f"SELECT tenant_id, first, {', '.join(MOVING)} FROM {_GIVEN_COUNTERS}"
+
+def _moving(table: str) -> str:
+    """A row stays at the place where the batch loaded it, since only the lock's holder writes."""
+    return f"""UPDATE {table} t SET {", ".join(f"{name} = given.{name}" for name in _MOVING)} FROM json_to_recordset($1)
+        given (place tid, spent_usd numeric, held_usd numeric, limit_usd numeric, alerted text[])
+        WHERE t.ctid = given.place"""
+
+
 _OBSERVED_KEY = "budget_id, tenant_id, subject, date"
 _OBSERVED = f"SELECT {_OBSERVED_KEY}, 1, amount_usd FROM json_populate_recordset(NULL::ledger_observedtotal, $1)"
 STORES = {
-    "add_counters": sql.insert("ledger_counter", sql.columns(CounterState, without=["id"])),
-    "save_counters": sql.update("ledger_counter", MOVING),
-    "save_days": sql.writing(sql.upserts("ledger_daytotal", "scope, date", MOVING, _GIVEN_DAYS)),
+    "add_counters": sql.insert("ledger_counter", sql.columns(CounterState, without=["place"])),
+    "add_days": f"""INSERT INTO ledger_daytotal (scope, date, {", ".join(_MOVING)})
+        SELECT tenant_id, first, {", ".join(_MOVING)} FROM json_populate_recordset(NULL::ledger_counter, $1)""",
+    "move_counters": _moving("ledger_counter"),
+    "move_days": _moving("ledger_daytotal"),
     "add_observed": sql.writing(
         sql.additions("ledger_observedtotal", _OBSERVED_KEY, ("calls", "amount_usd"), _OBSERVED)
     ),

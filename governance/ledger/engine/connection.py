@@ -18,7 +18,7 @@ from tenants.lock import TAKE_LOCK
 
 SILENCE_LIMIT_S = 15
 
-_SESSION = {
+SESSION = {
     **sessions.SETTINGS,
     "application_name": "spendbrake-writer",
     "timezone": "UTC",
@@ -51,7 +51,7 @@ class LedgerConnection:
         for django_only in ("cursor_factory", "context"):
             parameters.pop(django_only, None)
         opened = cls(await psycopg.AsyncConnection.connect(**parameters, autocommit=True))
-        setup = sessions.statements(_SESSION)
+        setup = sessions.statements(SESSION)
         setup += [f"PREPARE lock AS {TAKE_LOCK}", *(f"PREPARE {name} (json) AS {sql}" for name, sql in SQL.items())]
         try:
             await opened._send([statement.encode() for statement in setup])

@@ -97,7 +97,8 @@ def newest_of_each(table: str, condition: str, rest_of_key: Sequence[str]) -> st
     """To follow FROM: the rows that meet a condition on the start of a unique index, one step back at a time."""
     descending = f"ORDER BY {', '.join(f'{column} DESC' for column in rest_of_key)} LIMIT 1"
     before = f"({', '.join(rest_of_key)}) < ({', '.join(f'found.{column}' for column in rest_of_key)})"
+    rows = f"SELECT *, ctid AS place FROM {table} WHERE {condition}"
     return f"""(WITH RECURSIVE found AS (
-        (SELECT * FROM {table} WHERE {condition} {descending}) UNION ALL
-        SELECT next.* FROM found, LATERAL (SELECT * FROM {table} WHERE {condition} AND {before} {descending}) next
+        ({rows} {descending}) UNION ALL
+        SELECT next.* FROM found, LATERAL ({rows} AND {before} {descending}) next
     ) TABLE found) {table}"""

@@ -66,6 +66,7 @@ class WorkingSet:
         self.holds_by_idempotency: dict[str, HoldState] = {}
 
         self.changed: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)  # Rows, by the storing statement.
+        self.changed_counters: dict[int, CounterState] = {}
         self.as_loaded: dict[str, RunState | HoldState] = {}
         self.counts: defaultdict[str, Counter[tuple[Any, ...]]] = defaultdict(Counter)
         self.spent_by_quarter: defaultdict[int, Decimal] = defaultdict(Decimal)
@@ -202,6 +203,9 @@ class WorkingSet:
         """A cheaper `save_run`, for what changes with each call. It does not see a change inside a dict or a list."""
         self.changed["count_runs"][run.id] = run
 
+    def save_counter(self, counter: CounterState) -> None:
+        self.changed_counters[id(counter)] = counter
+
     def count_usage(self, change: UsageChange) -> None:
         changes = self.changed["add_usage"]
         changes[len(changes)] = change
@@ -229,6 +233,10 @@ class WorkingSet:
                 yield narrowest(choices, rest, self.as_loaded)
         for statement, rows in changed.items():
             yield statement, list(rows.values())
+        counters = defaultdict(list)
+        for statement, row in map(CounterState.to_store, self.changed_counters.values()):
+            counters[statement].append(row)
+        yield from counters.items()
         for statement, counter in self.counts.items():
             yield statement, [(*key, count) for key, count in counter.items()]
         if self.spent_by_quarter:

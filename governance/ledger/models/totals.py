@@ -1,7 +1,13 @@
+import datetime
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from tenants.fields import MoneyField
+
+# The condition of the indexes that are for reports. It is true of every row, but PostgreSQL can tell that only of a
+# query with dates in it. So the ledger's prepared statements, which find one row by its key, never choose such an index.
+DATED = models.Q(date__gte=datetime.date.min)
 
 
 class DayTotal(models.Model):
@@ -16,7 +22,7 @@ class DayTotal(models.Model):
     alerted = ArrayField(models.TextField())
 
     class Meta:
-        indexes = [models.Index(fields=["date"], name="day_date")]
+        indexes = [models.Index(fields=["date"], name="day_date", condition=DATED)]
 
 
 class Sums(models.Model):
@@ -53,7 +59,7 @@ class UsageTotal(Usage):
     pk = models.CompositePrimaryKey("scope", "date", "feature", "model", "provider", "plan", "key_id", "granted_model")
 
     class Meta:
-        indexes = [models.Index(fields=["date"], name="usage_date")]
+        indexes = [models.Index(fields=["date"], name="usage_date", condition=DATED)]
 
 
 class UserTotal(Usage):
@@ -66,8 +72,8 @@ class UserTotal(Usage):
 
     class Meta:
         indexes = [
-            models.Index(fields=["scope", "date"], name="user_total_tenant"),
-            models.Index(fields=["date"], name="user_total_date"),
+            models.Index(fields=["scope", "date"], name="user_total_tenant", condition=DATED),
+            models.Index(fields=["date"], name="user_total_date", condition=DATED),
         ]
 
 
