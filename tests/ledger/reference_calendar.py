@@ -13,7 +13,7 @@ NEVER = datetime.max.replace(tzinfo=UTC)
 class Calendar:
     today: date
     zone: str = "UTC"
-    day_lasts_until: datetime | None = None  # At least, after a change of zone.
+    day_lasts_until: datetime | None = None  # At least, where it would have ended with no change of zone.
     extra: Decimal = Decimal(0)
     billing_day: int = 1
     months_begun: int = 0
@@ -32,7 +32,7 @@ class Calendar:
 
     def tick(self, now):
         while self.local(now) > self.today and (self.day_lasts_until is None or now >= self.day_lasts_until):
-            self.today, self.extra = self.today + DAY, Decimal(0)
+            self.today, self.extra, self.day_lasts_until = self.today + DAY, Decimal(0), None
             if self.begins_a_month(self.today):
                 self.months_begun, self.month_lasts_through = self.months_begun + 1, None
 
@@ -53,7 +53,8 @@ class Calendar:
         return end
 
     def move(self, zone, now):
-        self.zone, self.day_lasts_until = zone, self.end_of("day", now)
+        self.zone, self.day_lasts_until = zone, self.day_lasts_until or self.end_of("day", now)
+        self.tick(now)
 
     def bill_on(self, day):
         if day != self.billing_day:
