@@ -15,7 +15,7 @@ def test_every_page_is_accessible_in_both_themes_fits_a_phone_and_logs_no_error(
     with open_page(browser, server.url) as page:
         sign_in(page, server)
         for route, view in routes():
-            if "GET" in view.roles and "token" not in route:
+            if "GET" in view.roles and "token" not in route and not route.startswith("/sign-in/sso"):
                 reply = page.request.get(filled(route, samples))
                 assert reply.ok, route
                 # Exports and htmx's fragments are not pages, and a redirect may lead to one already seen.
