@@ -12,13 +12,6 @@ def _is_daily(table: str) -> str:
     return " AND ".join(f"{table}.{column} = '{value}'" for column, value in DAILY.items())
 
 
-# For SQL that ranks many tenants. After `FROM tenants_tenant`, JOINED makes IN_FORCE their own limit or their plan's.
-JOINED = f"""
-LEFT JOIN tenants_budget own ON own.tenant_id = tenants_tenant.slug AND own.per = 'tenant' AND {_is_daily("own")}
-LEFT JOIN tenants_budget planned
-    ON planned.plan_id = tenants_tenant.plan_id AND planned.per = 'tenant' AND {_is_daily("planned")}"""
-IN_FORCE = "coalesce(own.limit_usd, planned.limit_usd)"
-
 _OWN = f"own.tenant_id = given.slug AND own.per = 'tenant' AND {_is_daily('own')}"
 
 

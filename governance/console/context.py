@@ -17,6 +17,7 @@ from tenants.slugs import archived_slugs
 SECTIONS = {
     "/": "Overview",
     "/tenants": "Tenants",
+    "/plans": "Plans",
     "/runs": "Runs",
     "/recovery": "Recovery",
     "/features": "Features",

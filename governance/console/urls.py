@@ -7,6 +7,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("governance.console.accounts.urls")),
     path("", include("governance.console.switches.urls")),
     path("", include("governance.console.tenants.urls")),
+    path("", include("governance.console.plans.urls")),
+    path("", include("governance.console.budgets.urls")),
     path("", include("governance.console.settings.urls")),
     path("", include("governance.console.prices.urls")),
     path("", include("governance.console.imports.urls")),

@@ -28,7 +28,15 @@ def furnish(call, sql):
 
     `call(method, path, body, key=None)` uses the API, as an admin unless a key is given.
     """
-    call("POST", "/tenants", {"slug": "acme", "name": HOSTILE, "daily_limit_usd": "1"})
+    call("POST", "/plans", {"slug": "pro", "name": HOSTILE})
+    call("POST", "/budgets", {"plan": "pro", "period": "month", "limit_usd": "1"})
+    budget = call(
+        "POST", "/budgets", {"plan": "pro", "per": "user", "period": "day", "limit_usd": "0", "mode": "observe"}
+    )
+    call("POST", "/budgets", {"period": "week", "limit_usd": "100"})
+    call("POST", "/tenants", {"slug": "acme", "name": HOSTILE, "daily_limit_usd": "1", "plan": "pro"})
+    call("POST", "/budgets", {"tenant": "acme", "user": HOSTILE, "period": "week", "limit_usd": "5"})
+    call("POST", "/tenants/acme/credits", {"usd": "20", "reason": HOSTILE})
     call("POST", "/tenants", {"slug": "halted", "daily_limit_usd": None})
     call("PUT", "/switches/tenant/halted", {"engaged": True, "reason": HOSTILE})
     price = call("POST", "/prices", {"model": "house", "input_per_mtok": "2", "output_per_mtok": "8"})
@@ -50,6 +58,8 @@ def furnish(call, sql):
     person = "INSERT INTO tenants_person (email, role, password) VALUES ('new@example.com', 'viewer', '!') RETURNING id"
     return {
         "slug": "acme",
+        "plan": "pro",
+        "budget_id": budget["id"],
         "feature": "helper",
         "provider": "local",
         "run_id": running["id"],

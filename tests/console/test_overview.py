@@ -33,9 +33,9 @@ def test_tenants_near_their_limit_are_judged_on_their_own_day_with_its_extra(vie
     api.tenant("raised", "10", extra_today_usd="10").spend("9")
     api.tenant("tokyo", "10", timezone="Asia/Tokyo").spend("9")
     api.tenant("free", None).spend("99")
-    assert [each.slug for each in viewer.get("/").context["near"]] == ["tokyo", "exactly"]
+    assert [each.tenant.slug for each in viewer.get("/").context["near"]] == ["tokyo", "exactly"]
     clock.set(at("2026-06-01T15:00Z"))
-    assert [each.slug for each in viewer.get("/").context["near"]] == ["exactly"]
+    assert [each.tenant.slug for each in viewer.get("/").context["near"]] == ["exactly"]
 
 
 def test_spend_by_hour_follows_the_zone_of_the_ceiling(viewer, api, clock):

@@ -17,7 +17,7 @@ def noon(clock):
 
 
 def listed(client, query=""):
-    return [tenant.slug for tenant in client.get(f"/tenants{query}").context["page"].rows]
+    return client.get(f"/tenants{query}").context["page"].rows
 
 
 def test_tenants_are_sorted_by_the_share_of_their_own_day_with_its_extra(viewer, api, clock):

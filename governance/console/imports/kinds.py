@@ -1,5 +1,6 @@
 """What can be imported: the columns of tenants and of prices, and the services that plan and save them."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from governance.pricing import services as pricing
 from governance.pricing.models import Price
 from tenants import clock, imports
 from tenants.errors import Problem
-from tenants.models import AuditEntry, Tenant
+from tenants.models import AuditEntry, Plan, Tenant
 
 Values = dict[str, Any]
 Outcomes = Sequence[tuple[object, AuditEntry | None] | Problem]
@@ -33,6 +34,13 @@ class Kind(NamedTuple):
 
 
 def _plan_tenants(actor: str, rows: list[Values]) -> tuple[Outcomes, Callable[[], None]]:
+    # A plan is known by its slug or its name, in any letter case. It may itself be called "unlimited".
+    plans = list(Plan.objects.all())
+    names = Counter(each.name.casefold() for each in plans)
+    meant: dict[str, str | None] = {"none": None}
+    meant |= {each.name.casefold(): each.slug for each in plans if names[each.name.casefold()] == 1}
+    meant |= {each.slug.casefold(): each.slug for each in plans}
+    rows = [row | {"plan": meant.get(row["plan"].casefold(), row["plan"])} if "plan" in row else row for row in rows]
     pairs = [(row.get("slug", ""), {name: value for name, value in row.items() if name != "slug"}) for row in rows]
     plan = imports.plan(actor=actor, rows=pairs)
     return plan.rows, lambda: imports.carry_out(plan)
@@ -76,6 +84,8 @@ TENANTS = Kind(
         "slug": str,
         "name": str,
         "timezone": str,
+        "plan": str,
+        "billing_day": cells.whole_number,
         "alert_percents": parse_percents,
         "runs_per_user_per_minute": cells.whole_number,
     },

@@ -15,9 +15,11 @@ from governance.console.once import NOT_SHOWN_AGAIN, once
 from governance.console.overview import selectors
 from governance.console.overview.selectors import SHOWN
 from governance.console.overview.trial import start_trial
+from governance.console.tenants.listing import with_fullest
 from governance.ledger.commands import recovery
 from governance.ledger.models import DayTotal, Run
-from governance.ledger.reads import reports
+from governance.ledger.reads import fullness, reports
+from governance.ledger.reads.standing import meters
 from tenants import clock, heartbeats
 from tenants.models import GLOBAL, ApiKey, Ceiling, Tenant
 
@@ -60,9 +62,12 @@ def dismiss(request: Request) -> HttpResponse:
 
 
 def _activity(now: datetime, ceiling: Ceiling, today: reports.Today) -> dict[str, Any]:
+    near = fullness.ranked(now, near=True, end=SHOWN)
     return {
         "by_hour": charts.bars("Spend by hour", selectors.spend_by_hour(now, ceiling.timezone)),
-        "near": selectors.near_their_limit(now),
+        "near": with_fullest(near.slugs),
+        "near_total": near.total,
+        "shared": [meter for meter in meters(GLOBAL) if meter.mode == "enforce" and meter.name != "daily limit"],
         "stops": selectors.stops_by_reason(today.date),
         "week_from": today.date - timedelta(days=6),
         "undecided": recovery.stopped_runs().order_by("-stopped_at", "-id")[:SHOWN],

@@ -2,6 +2,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from governance.console.access import Request, allow
+from governance.console.budgets import rows
 from governance.console.forms import Dollars, posted
 from governance.console.tenants.editing import add_extra, save_scope, scope_form_context
 from governance.console.tenants.forms import ChangeForm, ExtraForm, ScopeForm
@@ -35,5 +36,6 @@ def extra(request: Request) -> HttpResponse:
 
 
 def _page(request: Request, saved: Ceiling, form: CeilingForm, extra_form: ExtraForm) -> HttpResponse:
-    context = {"today": today_of([saved], clock.now())[GLOBAL], "extra_form": extra_form}
+    others = [row for row in rows.of_installation() if not row.is_daily_limit]
+    context = {"today": today_of([saved], clock.now())[GLOBAL], "extra_form": extra_form, "rows": others}
     return render(request, "console/settings/ceiling.html", context | scope_form_context(form, saved))

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from governance.console.access import Request, allow
 from governance.console.confirming import confirmation
-from governance.console.forms import Search, VersionedForm, posted, problems_on, version_of
+from governance.console.forms import Search, VersionedForm, moment_field, posted, problems_on, version_of
 from governance.console.lists import TenantSlug
 from governance.console.once import NOT_SHOWN_AGAIN, once
 from governance.console.paging import keyset
@@ -27,6 +27,7 @@ NUMBERED = re.compile(r"key (\d{1,15})(?: \(.*\))?", re.ASCII)  # As the audit l
 ROLES = {
     "service": "Service: your backend starts runs and reserves calls with it",
     "agent": "Agent: for one program, and only through the gateway",
+    "reader": "Reader: only reads budgets and usage",
     "admin": "Admin: manages everything through the API",
 }
 
@@ -40,7 +41,7 @@ class KeyForm(forms.Form):
     role = forms.ChoiceField(choices=ROLES, initial="service", widget=forms.RadioSelect)
     tenant = TenantSlug(
         empty_value=None,
-        help_text="Its slug. An agent key needs one; a service key without one reaches every tenant.",
+        help_text="Its slug. An agent key needs one; a service or reader key without one reaches every tenant.",
     )
     feature = forms.CharField(
         max_length=64,
@@ -48,6 +49,13 @@ class KeyForm(forms.Form):
         empty_value=None,
         help_text="For an agent key only: the feature whose limits apply, such as coding-agent. Empty means default.",
     )
+    user = forms.CharField(
+        max_length=200,
+        required=False,
+        empty_value=None,
+        help_text="For an agent key only: the user whose budgets its calls count against.",
+    )
+    expires_at = moment_field("Expires", "Empty for a key that works until it is revoked.")
 
 
 class RenameForm(VersionedForm):

@@ -14,12 +14,13 @@ from django.utils.html import format_html
 from governance.console.icons import ICONS
 from governance.console.lists import as_it_was_left, remember_filters
 from governance.console.paging import Page
+from governance.ledger.reads.fullness import NEAR_PERCENT
 from tenants.money import ZERO, dollars, plain
 
 register = template.Library()
 
 NOTHING = "–"
-WARN_PERCENT = 80
+WARN_PERCENT = NEAR_PERCENT
 UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 NUMBER_AND_UNIT = re.compile(r"(?<=\d) (?=(?:d|h|min|s)\b)")
 

@@ -3,6 +3,7 @@
 from django import template
 
 from governance.console.templatetags.console import badge
+from governance.ledger.budgets.standing import CODES
 from governance.ledger.models import Run
 
 register = template.Library()
@@ -14,6 +15,11 @@ STATE_COLOURS = {"running": "ok", "stopped": "warn", "resumable": "info"}
 def short_id(value: object) -> str:
     """The end of an id. Its start is the time, which neighbours share."""
     return str(value)[-8:]
+
+
+@register.filter
+def stopped_by_a_budget(run: Run) -> bool:
+    return run.stop_reason in CODES
 
 
 @register.simple_tag

@@ -8,19 +8,28 @@ from django.shortcuts import redirect, render
 from django.utils.html import escape
 
 from governance.console.access import Request, allow
-from governance.console.forms import VersionedForm, posted, problems_on
+from governance.console.forms import posted, problems_on
 from governance.console.once import once
 from governance.console.templatetags.console import duration, moment_text, money
-from governance.console.tenants.forms import ChangeExtraForm, EditTenantForm, ExtraForm, NewTenantForm, ScopeForm
+from governance.console.tenants.forms import (
+    ChangeExtraForm,
+    ChangeForm,
+    EditTenantForm,
+    ExtraForm,
+    NewTenantForm,
+    ScopeForm,
+)
 from tenants import clock, days, services
 from tenants.errors import Problem
 from tenants.fields import zone_named, zone_names
 from tenants.models import GLOBAL, Scope, Tenant
 
+APPLIES = "Saved. It applies from the next call."
+
 
 @allow(get="admin", post="admin")
 def create(request: Request) -> HttpResponse:
-    form = NewTenantForm(posted(request))
+    form = NewTenantForm(posted(request), initial={"plan": request.GET.get("plan")})
     if form.is_valid():
         with problems_on(form):
             values = dict(form.cleaned_data)
@@ -70,13 +79,11 @@ def scope_form_context(form: ScopeForm, scope: Scope | None) -> dict[str, object
     return {"form": form, "scope": scope, "next_reset": _reset_sentence(scope, form["timezone"].value(), clock.now())}
 
 
-def save_scope(request: Request, form: VersionedForm, slug: str) -> bool:
+def save_scope(request: Request, form: ChangeForm, slug: str) -> bool:
     if form.is_valid():
         with problems_on(form):
-            change = {name: form.cleaned_data[name] for name in ("version", "reason")}
-            values = {name: value for name, value in form.edited().items() if name not in change}
-            services.update_scope(actor=request.user.email, slug=slug, values=values, **change)
-            messages.success(request, "Saved. It applies from the next call.")
+            services.update_scope(actor=request.user.email, slug=slug, **form.change())
+            messages.success(request, APPLIES)
             return True
     return False
 

@@ -12,18 +12,20 @@ from governance.alerts import selectors
 from governance.console import charts
 from governance.console.access import Request, allow
 from governance.console.alerts.headlines import summarize
+from governance.console.budgets import rows as budget_rows
 from governance.console.forms import posted
 from governance.console.paging import by_position
+from governance.console.tenants.dearest import dearest
 from governance.console.tenants.editing import add_extra, get_tenant
 from governance.console.tenants.forms import ExtraForm, ListForm
-from governance.console.tenants.listing import ranked
+from governance.console.tenants.listing import with_fullest
 from governance.console.usage.views import charges_url
 from governance.ledger import removing
 from governance.ledger.commands import recovery
 from governance.ledger.models import DayTotal, RefusalTotal, Run
-from governance.ledger.reads import reports
+from governance.ledger.reads import fullness, reports
 from tenants import clock
-from tenants.models import Scope
+from tenants.models import Scope, Tenant
 from tenants.money import ZERO
 from tenants.slugs import archived_slugs
 
@@ -35,12 +37,15 @@ ROWS = 6
 def index(request: Request) -> HttpResponse:
     form, now = ListForm(request.GET), clock.now()
     form.is_valid()
-    search, order = form.cleaned_data.get("q", ""), form.cleaned_data.get("sort") or "share"
-    asked = {"search": search, "order": order, "show": form.cleaned_data.get("show", "")}
-    page = by_position(request, lambda start, end: ranked(**asked, now=now, start=start, end=end))
-    today = reports.today_of(page.rows, now)
+    given = form.cleaned_data
+    search, order, show = given.get("q", ""), given.get("sort") or "share", given.get("show")
+    asked = {"search": search, "order": order, "plan": given.get("plan") or None}
+    asked |= {"near": show == "near", "archived": show == "archived"}
+    page = by_position(request, lambda start, end: fullness.ranked(now, **asked, start=start, end=end).slugs)
+    listed = with_fullest(page.rows)
+    today = reports.today_of((tenant for tenant, _ in listed), now)
     stopped = set(Switch.objects.filter(engaged=True, scope="tenant", name__in=today).values_list("name", flat=True))
-    rows = [(tenant, today[tenant.slug], tenant.slug in stopped) for tenant in page.rows]
+    rows = [(tenant, used, today[tenant.slug], tenant.slug in stopped) for tenant, used in listed]
     context = {"form": form, "page": page, "rows": rows, "order": order, "search": search}
     context["filterable"] = rows or request.GET or archived_slugs().exists()
     return render(request, "console/tenants/index.html", context)
@@ -63,7 +68,24 @@ def detail(request: Request, slug: str) -> HttpResponse:
         "runs": Run.objects.filter(tenant_id=slug).order_by("-id")[:ROWS],
         "alerts": [(alert, summarize(alert)) for alert in selectors.alerts().filter(tenant_id=slug)[:ROWS]],
     }
-    return render(request, "console/tenants/detail.html", context | _month(tenant, today))
+    return render(request, "console/tenants/detail.html", context | _month(tenant, today) | _budgets(tenant, today))
+
+
+def _budgets(tenant: Tenant, today: reports.Today) -> dict[str, Any]:
+    rows = budget_rows.of_tenant(tenant)
+    single = budget_rows.for_single_subjects(tenant)
+    latest = list(single.order_by("-id")[: ROWS + 1])
+    rows += budget_rows.with_meters(latest[:ROWS])
+    pers = ["user", "key"] if any(row.budget.per == "key" for row in rows) else ["user"]
+    own_models, first = tenant.allowed_models, today.date - timedelta(days=DAYS - 1)
+    return {
+        "rows": rows,
+        "only_daily": all(row.is_daily_limit for row in rows),  # The card for today says all that there is to say.
+        "more_rows": len(latest) > ROWS,
+        "has_credit": any(row.is_credit for row in rows),
+        "allowed_models": tenant.plan.allowed_models if own_models is None and tenant.plan else own_models,
+        "dearests": [dearest(tenant.slug, per, first, today.date) for per in pers],
+    }
 
 
 def _month(tenant: Scope, today: reports.Today) -> dict[str, Any]:
@@ -81,8 +103,9 @@ def _month(tenant: Scope, today: reports.Today) -> dict[str, Any]:
         if rest := rows[named:]:
             sums = {name: sum(row[name] for row in rest) for name in ("calls", "spent_usd")}
             splits[group].append({"name": f"{len(rest):,} more", **sums})
+    daily_usd = today.limit_usd and today.limit_usd - today.extra_usd
     return {
-        "chart": charts.bars("Spend by day", bars, limit=tenant.daily_limit_usd, limit_name="Daily limit"),
+        "chart": charts.bars("Spend by day", bars, limit=daily_usd, limit_name="Daily limit"),
         "month_usd": sum(spent.values(), ZERO),
         "splits": splits,
     }

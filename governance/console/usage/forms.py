@@ -1,3 +1,4 @@
+import re
 from datetime import date
 from typing import Any
 
@@ -7,15 +8,25 @@ from django.http import QueryDict
 from governance.console.forms import Dollars, name_field
 from governance.console.lists import TenantSlug
 from governance.console.periods import PeriodForm
+from governance.ledger.reads.reports import NONE
 
-FILTERS = ("tenant", "feature", "model", "provider")
-GROUPS = ("day", *FILTERS)
+FILTERS = ("tenant", "plan", "user", "key", "feature", "model", "provider")
+GROUPS = ("month", "day", *FILTERS)
 
 
 class ScopeForm(PeriodForm):
     """The same names as `GET /api/v1/usage`."""
 
     tenant = TenantSlug()
+    plan = name_field("Plan")
+    user = forms.CharField(required=False, max_length=200, strip=False)
+    key = forms.RegexField(
+        rf"^([0-9]{{1,15}}|{re.escape(NONE)})$",
+        label="Key number",
+        required=False,
+        strip=True,
+        error_messages={"invalid": "Enter the key’s number, such as 12."},
+    )
     feature = name_field("Feature")
     model = name_field("Model")
     provider = name_field("Provider")
@@ -40,7 +51,10 @@ class UsageForm(ScopeForm):
         super().__init__(data, today)
 
     def groups(self) -> list[str]:
-        return [group for group in GROUPS if group in self.cleaned_data["group_by"]]
+        chosen = set(self.cleaned_data["group_by"])
+        if "user" in chosen and not self.cleaned_data["tenant"]:  # Two tenants' users may share a name.
+            chosen.add("tenant")
+        return [group for group in GROUPS if group in chosen]
 
 
 class ChargesForm(ScopeForm):

@@ -1,17 +1,19 @@
 """Usage a page at a time, and the charges behind it. `scope` is a period and filters, as `reports.usage` takes them."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from django.db.models import Case, Max, Min, Q, QuerySet, Sum, Value, When
+from django.db.models import Case, Max, Min, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact, IsNull
 
 from governance.console.paging import PAGE_SIZE
 from governance.console.usage.forms import FILTERS
 from governance.ledger import ids
 from governance.ledger.ids import CLOCK_SKEW
-from governance.ledger.models import Hold, UsageTotal
+from governance.ledger.models import Hold, Run, UsageTotal
 from governance.ledger.reads import reports
 from tenants import clock
 from tenants.models import Tenant
@@ -22,9 +24,9 @@ Row = dict[str, Any]
 
 
 class Place(NamedTuple):
-    """Where a page begins. Tenants come a pageful at a time, dearest first, and are then broken down."""
+    """Where a page begins. The first group's values come a pageful at a time, and are then broken down."""
 
-    tenants: int = 0
+    heads: int = 0
     rows: int = 0
 
 
@@ -35,14 +37,26 @@ def latest_day() -> date:
     return max(today, latest)
 
 
+def page_order(scope: Row, groups: list[str]) -> list[str]:
+    """Tenants can be very many, and are quick to rank, so they come first."""
+    return sorted(groups, key=lambda group: group != "tenant" or bool(scope["tenant"]))
+
+
 def page_of(scope: Row, groups: list[str], at: Place) -> tuple[list[Row], Place | None]:
-    """The rows, and where the next page begins."""
-    among = _dearest_tenants(scope, at.tenants) if "tenant" in groups and not scope["tenant"] else None
-    found = reports.usage(group_by=groups, among=among and among[:PAGE_SIZE], **scope)
-    rows = list(islice(found, at.rows, at.rows + PAGE_SIZE + 1))
+    """The rows, and where the next page begins. The last of several rows of the first group has its `subtotal`."""
+    lead, heads = groups[0], _heads(scope, groups[0], at.heads)
+    more_heads, subtotals = len(heads) > PAGE_SIZE, {head[lead]: head for head in heads[:PAGE_SIZE]}
+    rows = heads[:PAGE_SIZE]
+    if len(groups) > 1:
+        found = reports.usage(group_by=groups, among=list(subtotals), **scope)
+        rows = list(islice(found, at.rows, at.rows + PAGE_SIZE + 1))
+    for row, following in zip_longest(rows, rows[1:]):
+        subtotal = subtotals[row[lead]]
+        if (following is None or following[lead] != row[lead]) and subtotal["calls"] != row["calls"]:
+            row["subtotal"] = subtotal
     if len(rows) > PAGE_SIZE:
-        return rows[:PAGE_SIZE], Place(at.tenants, at.rows + PAGE_SIZE)
-    return rows, Place(at.tenants + PAGE_SIZE) if among and len(among) > PAGE_SIZE else None
+        return rows[:PAGE_SIZE], Place(at.heads, at.rows + PAGE_SIZE)
+    return rows, Place(at.heads + PAGE_SIZE) if more_heads else None
 
 
 def charges(scope: Row, *, estimated: bool) -> QuerySet[Hold]:
@@ -59,6 +73,11 @@ def charges(scope: Row, *, estimated: bool) -> QuerySet[Hold]:
 
 def _of_holds(name: str, value: str) -> Q:
     """A filter on the totals, as one on the holds behind them."""
+    if name in ("user", "key"):
+        column = "key_id" if name == "key" else name
+        # A hold that ended before there were budgets for users and keys names neither, but its run does.
+        own = Coalesce(column, Subquery(Run.objects.filter(pk=OuterRef("run_id")).values(column)))
+        return Q(IsNull(own, True) if value == reports.NONE else Exact(own, value))
     if name != "model":
         return Q(**{name: None if value == reports.NONE else value})
     if value == reports.NONE:
@@ -77,9 +96,10 @@ def _end(day: date) -> datetime:
     return max(_start(day + timedelta(days=1), zone) for zone in zones or [LATEST_ZONE])
 
 
-def _dearest_tenants(scope: Row, skip: int) -> list[str]:
-    if not (scope["feature"] or scope["model"] or scope["provider"]):  # The same sums, from far fewer rows.
-        return reports.dearest_tenants(scope["first"], scope["last"], skip=skip, most=PAGE_SIZE + 1)
-    rows = reports.usage_rows(group_by=["tenant"], **scope)
-    ranked = rows.values_list("scope").annotate(usd=Sum("spent_usd")).order_by("-usd", "scope")
-    return [slug for slug, _ in ranked[skip : skip + PAGE_SIZE + 1]]
+def _heads(scope: Row, group: str, skip: int) -> list[Row]:
+    """A pageful of the group's totals, and one more."""
+    if group != "tenant" or any(scope[name] for name in FILTERS):
+        return list(islice(reports.usage(group_by=[group], **scope), skip, skip + PAGE_SIZE + 1))
+    # The same order, from far fewer rows.
+    dearest = reports.dearest_tenants(scope["first"], scope["last"], skip=skip, most=PAGE_SIZE + 1)
+    return list(reports.usage(group_by=[group], among=dearest, **scope))

@@ -1,3 +1,4 @@
+import calendar
 import re
 from datetime import date, timedelta
 from typing import Any
@@ -24,7 +25,7 @@ from tenants.errors import Problem
 
 CHARGE_COLUMNS = (
     *("id", "created_at", "date", "tenant", "feature", "user", "run", "model", "provider", "tool"),
-    *("input_tokens", "output_tokens", "cost_usd", "estimated"),
+    *("input_tokens", "output_tokens", "cost_usd", "estimated", "cached_tokens", "plan", "key_id"),
 )
 
 
@@ -34,7 +35,8 @@ def usage(request: Request) -> HttpResponse:
     form = UsageForm(request.GET, today)
     context: dict[str, Any] = {"form": form, "periods": _periods(today)}
     if form.is_valid():
-        scope, groups = form.scope(), form.groups()
+        scope = form.scope()
+        groups = selectors.page_order(scope, form.groups())
         days = list(reports.usage(group_by=["day"], **scope))
         total = {name: sum(day[name] for day in days) for name in reports.MEASURES}
         bars, width = periods.bars({day["day"]: day["spent_usd"] for day in days}, scope["first"], scope["last"])
@@ -110,15 +112,21 @@ def _page(request: Request, scope: Row, groups: list[str]) -> Page[Row]:
     rows, following = selectors.page_of(scope, groups, Place(*map(int, place.groups())))
     for row in rows:
         row.update(cells=[(group, row[group]) for group in groups], charges=charges_url(scope, row))
+        if subtotal := row.get("subtotal"):
+            subtotal["charges"] = charges_url(scope, subtotal)
 
     def url(to: Place) -> str:
-        return f"?{urlencode(dict(request.GET.lists()) | {'after': f'{to.tenants}-{to.rows}'}, doseq=True)}"
+        return f"?{urlencode(dict(request.GET.lists()) | {'after': f'{to.heads}-{to.rows}'}, doseq=True)}"
 
     return Page(rows, None if place[0] == "0-0" else url(Place()), following and url(following))
 
 
 def charges_url(scope: Row, row: Row) -> str:
     """The list of exactly the charges that a row of a report adds up."""
-    period = {"from": row.get("day", scope["first"]), "to": row.get("day", scope["last"])}
+    first, last = scope["first"], scope["last"]
+    if "month" in row:
+        month = date.fromisoformat(f"{row['month']}-01")
+        first, last = max(first, month), min(last, month.replace(day=calendar.monthrange(month.year, month.month)[1]))
+    period = {"from": row.get("day", first), "to": row.get("day", last)}
     only = {name: (row[name] or reports.NONE) if name in row else scope.get(name) for name in FILTERS}
     return f"/usage/charges?{urlencode(period | {name: value for name, value in only.items() if value})}"

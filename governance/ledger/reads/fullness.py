@@ -52,12 +52,13 @@ WITH payer AS MATERIALIZED (
     SELECT t.*, coalesce(spent_usd, 0) AS today_usd FROM ({_PAYERS}) t
     LEFT JOIN ledger_daytotal ON scope = slug AND date = today AND date = ANY (%(open_dates)s::date[])
 ), used AS (
-    SELECT slug, CASE WHEN daily THEN today_usd ELSE {_SPENT} END AS spent_usd,
+    SELECT slug, daily, CASE WHEN daily THEN today_usd ELSE {_SPENT} END AS spent_usd,
         CASE WHEN daily THEN limit_usd + extra ELSE limit_usd END AS limit_usd
     FROM ({_IN_FORCE}) b, LATERAL ({_SPAN}) span, LATERAL (SELECT period = 'day' AND plain AS daily) d OFFSET 0
 ), fullest AS (
     SELECT slug, max(CASE WHEN limit_usd = 0 THEN 1 ELSE spent_usd::float8 / limit_usd::float8 END) AS share,
-        bool_or(100 * spent_usd >= {NEAR_PERCENT} * limit_usd) AS near, min(limit_usd) AS limit_usd
+        bool_or(100 * spent_usd >= {NEAR_PERCENT} * limit_usd) AS near,
+        min(limit_usd) FILTER (WHERE daily) AS daily_usd
     FROM used GROUP BY slug
 )
 SELECT slug, count(*) OVER () FROM payer LEFT JOIN fullest USING (slug) WHERE near OR NOT %(near)s
@@ -66,7 +67,7 @@ ORDER BY {{order}}, slug OFFSET %(start)s LIMIT %(size)s
 ORDERS = {
     "share": "share DESC NULLS LAST, today_usd DESC",
     "spent": "today_usd DESC",
-    "limit": "limit_usd DESC",
+    "limit": "daily_usd DESC",
     "name": "lower(coalesce(nullif(name, ''), slug))",
 }
 _SUBJECTS = f"""

@@ -5,12 +5,14 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import connection
-from django.db.models import CharField, F, Func, QuerySet, Sum, Value
+from django.db.models import CharField, F, Func, IntegerField, QuerySet, Sum, TextField, Value
+from django.db.models.functions import Cast
 
 from governance.ledger.models import DayTotal, UsageTotal, UserTotal
 from tenants import daily_limits, days
-from tenants.models import GLOBAL, Scope
+from tenants.models import GLOBAL, Scope, Tenant
 from tenants.money import ZERO
 
 GROUPS = ("day", "month", "tenant", "plan", "user", "key", "feature", "model", "provider")
@@ -62,18 +64,30 @@ def usage(
     first: date | None,
     last: date | None,
     group_by: Sequence[str],
-    among: Sequence[str] | None = None,
+    among: Sequence[Any] | None = None,
     **only: str | int | None,
 ) -> Iterable[dict[str, Any]]:
-    """Charges between two billing days, both included: newest first, then dearest. `only` filters by group."""
+    """Charges between two billing days, both included: newest first, then dearest. `only` filters by group.
+
+    With `among`, only these values of the first group, and in their order.
+    """
     rows = usage_rows(first=first, last=last, group_by=group_by, **only)
-    if among is not None:  # Only these tenants.
-        rows = rows.filter(scope__in=among)
     if "month" in group_by:
         rows = rows.annotate(month=_MONTH)
     sums = {f"sum_{name}": Sum(name, default=0) for name in _SUMMED}
     columns = [_COLUMNS.get(group, group) for group in group_by]
-    order = [*(f"-{column}" for column in ("date", "month") if column in columns), "-sum_spent_usd", *columns]
+    order: list[Any] = [
+        *(f"-{column}" for column in ("date", "month") if column in columns),
+        "-sum_spent_usd",
+        *columns,
+    ]
+    if among is not None:
+        stored = [_stored(group_by[0], value or NONE) for value in among]
+        rows = rows.filter(**{f"{columns[0]}__in": stored})
+        texts = Cast(Value(list(map(str, stored))), ArrayField(TextField()))
+        order.insert(
+            0, Func(texts, Cast(columns[0], TextField()), function="array_position", output_field=IntegerField())
+        )
     grouped = (
         rows.values(*columns).annotate(**sums).order_by(*order).iterator() if columns else [rows.aggregate(**sums)]
     )
@@ -94,6 +108,8 @@ def usage_rows(
     if "user" not in told_apart:
         totals = UsageTotal.objects
         rows = totals.exclude(scope=GLOBAL) if told_apart & {"tenant", "key"} else totals.filter(scope=GLOBAL)
+    elif "user" in only and "tenant" not in only:  # So that the index, which starts with the tenant, finds them.
+        rows = rows.filter(scope__in=Tenant.objects.values("slug"))
     rows = rows.filter(calls__gt=0, **{_COLUMNS.get(name, name): _stored(name, value) for name, value in only.items()})
     return rows.filter(date__range=(first or date.min, last or date.max))
 

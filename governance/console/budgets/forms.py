@@ -1,0 +1,88 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+
+from governance.console.forms import Dollars, note_field
+from governance.console.lists import MOST_OFFERED, Offering
+from governance.console.tenants.forms import NONE, ChangeForm, Percents, ReasonForm
+from governance.ledger.models import Feature
+
+PERIODS = {
+    "day": "A day",
+    "week": "A week, from Monday",
+    "month": "A month, from the billing day",
+    "prepaid": "In all, with no reset",
+}
+MODES = {"enforce": "Enforce: refuse what does not fit", "observe": "Observe: only count what it would have refused"}
+
+
+def _features() -> Iterable[str]:
+    return Feature.objects.order_by("slug").values_list("slug", flat=True)[:MOST_OFFERED]
+
+
+def _optional(label: str, help_text: str = "", **options: Any) -> forms.CharField:
+    return forms.CharField(
+        label=label, required=False, empty_value=None, max_length=200, help_text=help_text, **options
+    )
+
+
+def key_field(label: str, help_text: str = "") -> forms.IntegerField:
+    return forms.IntegerField(label=label, required=False, min_value=1, max_value=2**63 - 1, help_text=help_text)
+
+
+class OwnPercents(Percents):
+    """Empty takes the tenant's, so raising no alert needs a word."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return NONE if value == [] else super().prepare_value(value)
+
+    def clean(self, value: Any) -> Any:
+        return [] if (value or "").strip().lower() == NONE else super().clean(value) or None
+
+
+class LimitForm(forms.Form):
+    limit_usd = Dollars(label="Limit", help_text="What has already been spent in the period counts against it.")
+    mode = forms.ChoiceField(choices=MODES, initial="enforce", widget=forms.RadioSelect)
+    alert_percents = OwnPercents(
+        label="Alert at (optional)",
+        required=False,
+        max_length=100,
+        help_text="Percentages of the limit, or “none”. Empty takes those of the tenant or of the ceiling, "
+        "except that users’ budgets then raise no alerts.",
+    )
+
+
+class NewBudgetForm(LimitForm, ReasonForm):
+    period = forms.ChoiceField(choices=PERIODS, initial="month")
+    per = forms.ChoiceField(label="Counted for", initial="tenant")
+    feature = _optional("Only this feature", widget=Offering(_features))
+    model = _optional("Only this model")
+    user = _optional("Only this user", "It replaces the like budget that each user has.")
+    key = key_field("Only this key", "Its number, as under Settings, Keys.")
+
+    def __init__(self, *args: Any, plan: str | None, tenant: str | None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        whole = "The whole tenant" if tenant else "Each tenant"
+        self.fields["per"].choices = {"tenant": whole, "user": "Each user", "key": "Each key"}  # type: ignore[attr-defined]
+        for name in () if tenant else ("user", "key") if plan else ("per", "user", "key"):
+            del self.fields[name]
+
+    def clean(self) -> dict[str, Any]:
+        if self.cleaned_data.get("user") or self.cleaned_data.get("key"):  # Naming one says whose spend is counted.
+            self.cleaned_data.pop("per", None)
+        return self.cleaned_data
+
+
+class EditBudgetForm(LimitForm, ChangeForm):
+    field_order = ["limit_usd", "mode", "alert_percents"]
+
+
+class CreditForm(forms.Form):
+    usd = Dollars(label="Amount")
+    note = note_field("Reason")
+
+
+class SubjectForm(forms.Form):
+    user = _optional("User", strip=False)
+    key = key_field("Key number")
