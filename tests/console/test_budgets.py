@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from governance.ledger import ids
 from governance.ledger.models import Hold, Run
 from governance.ledger.reads import fullness
 from governance.ledger.reads.standing import fullest, meters
@@ -124,6 +125,8 @@ def test_every_row_and_subtotal_of_usage_leads_to_exactly_its_charges(viewer, ap
         for client, user in ((acme, " ada&co"), (other, " ada&co"), (backend, "bob"), (acme, None)):
             client.spend("1", **({"user": user} if user else {}))
         api.start(user="eve").spend("2", tool="search")
+    for hold in Hold.objects.all():  # An id takes its time from the machine, whose clock has not been moved.
+        Hold.objects.filter(pk=hold.pk).update(id=ids.new_id(hold.created_at))
     Hold.objects.filter(user="eve").update(user=None, key_id=None)  # As an upgrade leaves them.
     rows = viewer.get(f"/usage?group_by={groups}").context["page"].rows
     subtotals = [row["subtotal"] for row in rows if "subtotal" in row]

@@ -76,18 +76,13 @@ def usage(
         rows = rows.annotate(month=_MONTH)
     sums = {f"sum_{name}": Sum(name, default=0) for name in _SUMMED}
     columns = [_COLUMNS.get(group, group) for group in group_by]
-    order: list[Any] = [
-        *(f"-{column}" for column in ("date", "month") if column in columns),
-        "-sum_spent_usd",
-        *columns,
-    ]
+    newest = [f"-{column}" for column in ("date", "month") if column in columns]
+    order: list[Any] = [*newest, "-sum_spent_usd", *columns]
     if among is not None:
         stored = [_stored(group_by[0], value or NONE) for value in among]
         rows = rows.filter(**{f"{columns[0]}__in": stored})
-        texts = Cast(Value(list(map(str, stored))), ArrayField(TextField()))
-        order.insert(
-            0, Func(texts, Cast(columns[0], TextField()), function="array_position", output_field=IntegerField())
-        )
+        texts = Cast(Value(list(map(str, stored))), ArrayField(TextField())), Cast(columns[0], TextField())
+        order.insert(0, Func(*texts, function="array_position", output_field=IntegerField()))
     grouped = (
         rows.values(*columns).annotate(**sums).order_by(*order).iterator() if columns else [rows.aggregate(**sums)]
     )
