@@ -20,6 +20,12 @@ TENANTS = (
     ("halcyon", "Halcyon Homes", "America/Chicago"),
     ("pinecone-row", "Pinecone Row Cafés", "America/Sao_Paulo"),
 )
+# The others have a daily limit and nothing else.
+ON_PLAN = {
+    **dict.fromkeys(("kestrel", "larkspur", "tidewater"), "business"),
+    **dict.fromkeys(("quillon", "marlin", "saltmarsh", "copperleaf"), "team"),
+}
+PREPAID = ("ondine", "halcyon")
 CROSSING = "larkspur"  # Crosses 80% while the newcomer watches.
 # The share of today's limit that is already used.
 PRESSED = {CROSSING: Decimal("0.785"), "fernhill": Decimal("0.93"), "marlin": Decimal("0.85")}

@@ -25,6 +25,7 @@ class Size(NamedTuple):
     runs: int = 7000
     waiting: int = 7  # Stopped runs with no decision yet.
     live: int = 0
+    users: int = 40  # Of each tenant, at most.
 
 
 def load(size: Size) -> None:
@@ -37,6 +38,7 @@ def load(size: Size) -> None:
             feature.save()
         ToolPrice.objects.bulk_create(ToolPrice(tool=tool, usd_per_call=usd) for tool, usd in cast.TOOL_PRICES.items())
         script = Path(__file__).with_suffix(".sql").read_text()
+        script = script.replace("{BUDGETS}", Path(__file__).with_name("budgets.sql").read_text())
         script = script.replace("{QUARTER}", hold_sums.QUARTER)
         script = script.replace("{ADD_DAILY_LIMITS}", daily_limits.adding("daily_limit"))
         cursor.execute(
@@ -66,7 +68,7 @@ def _tenants(now: datetime) -> list[dict[str, object]]:
     afternoon = min(cast.ZONES_ROUND_THE_WORLD, key=lambda zone: abs(now.astimezone(ZoneInfo(zone)).hour - AFTERNOON))
     return [
         {"n": n, "slug": slug, "name": name, "zone": afternoon if slug in cast.PRESSED else zone}
-        | {"pressed": cast.PRESSED.get(slug)}
+        | {"pressed": cast.PRESSED.get(slug), "on_plan": cast.ON_PLAN.get(slug), "prepaid": slug in cast.PREPAID}
         for n, (slug, name, zone) in enumerate(cast.TENANTS)
     ]
 

@@ -24,10 +24,11 @@ FROM library, ROWS FROM (jsonb_to_recordset(events) AS (at_ms bigint, kind text,
 
 CREATE TEMP TABLE company ON COMMIT DROP AS
 WITH named AS (
-    SELECT * FROM jsonb_to_recordset(%(cast)s::jsonb) AS (n int, slug text, name text, zone text, pressed numeric))
+    SELECT * FROM jsonb_to_recordset(%(cast)s::jsonb)
+        AS (n int, slug text, name text, zone text, pressed numeric, on_plan text, prepaid bool))
 SELECT i AS n, CASE WHEN i = n THEN slug ELSE slug || '-' || i END COLLATE "C" AS slug,
     CASE WHEN i = n THEN name ELSE name || ' ' || i END AS name, CASE WHEN i = n THEN pressed END AS pressed,
-    zone, (%(now)s AT TIME ZONE zone)::date AS today
+    on_plan, prepaid, zone, (%(now)s AT TIME ZONE zone)::date AS today
 FROM generate_series(0, %(tenants)s - 1) i JOIN named ON n = mod(i, (SELECT count(*) FROM named));
 ANALYZE shape, shape_hold, shape_event, company;
 
@@ -75,7 +76,8 @@ FROM rush WHERE so_far <= room;
 
 CREATE TEMP TABLE plan ON COMMIT DROP AS
 SELECT pg_temp.id_at(ms, noise) AS id, slug AS tenant_id, feature_id, shape AS n, date, ms, noise, at,
-    'user-' || 1000 + mod(abs(hashtext(slug)), 8000) + mod(ms, 40) AS "user"
+    on_plan, nullif(prepaid, false) AS prepaid,
+    'user-' || 1000 + mod(abs(hashtext(slug)), 8000) + mod(ms, %(users)s) AS "user"
 FROM (
     SELECT company, shape, date, date_trunc('milliseconds', at) AS at, floor(date_part('epoch', at) * 1000)::bigint AS ms,
         left(md5(random()::text), 15) AS noise FROM dated
@@ -93,11 +95,11 @@ FROM plan p JOIN shape USING (n);
 
 INSERT INTO ledger_hold (id, tenant_id, feature_id, "user", run_id, generation, state, date, global_date, created_at, expires_at,
     ended_at, timeout_s, amount_usd, cost_usd, estimated, unreported, model, provider, price_id, held_input_tokens, held_output_tokens,
-    input_tokens, output_tokens, tool, repeats, step_before, note)
+    input_tokens, output_tokens, tool, repeats, step_before, note, plan, prepaid)
 SELECT pg_temp.id_at(ms + start_ms, noise), tenant_id, feature_id, "user", id, generation, 'settled', date,
     date 'epoch' + ((ms + start_ms) / 86400000)::int, at + pg_temp.ms(start_ms), at + pg_temp.ms(start_ms + 150000),
     at + pg_temp.ms(end_ms), 120, amount_usd, cost_usd, estimated, estimated, model, provider, price_id, input_tokens,
-    held_output_tokens, input_tokens, output_tokens, tool, repeats, step_before, note
+    held_output_tokens, input_tokens, output_tokens, tool, repeats, step_before, note, on_plan, prepaid
 FROM plan JOIN shape_hold USING (n);
 
 INSERT INTO ledger_runevent (run_id, at, kind, data)
@@ -112,14 +114,15 @@ SELECT n, coalesce(model, 'tool:' || tool, '') AS model, coalesce(provider, '') 
     coalesce(sum(input_tokens), 0) AS input_tokens, coalesce(sum(output_tokens), 0) AS output_tokens,
     sum(cost_usd) AS spent_usd, coalesce(sum(cost_usd) FILTER (WHERE estimated), 0) AS estimated_usd
 FROM shape_hold GROUP BY 1, 2, 3;
-INSERT INTO ledger_usertotal (scope, "user", date, feature, model, provider, calls, input_tokens, output_tokens, spent_usd, estimated_usd)
-SELECT tenant_id, "user", date, feature_id, model, provider, sum(calls), sum(input_tokens), sum(output_tokens),
+INSERT INTO ledger_usertotal (scope, "user", date, feature, model, provider, plan, calls, input_tokens, output_tokens, spent_usd,
+    estimated_usd)
+SELECT tenant_id, "user", date, feature_id, model, provider, coalesce(on_plan, ''), sum(calls), sum(input_tokens), sum(output_tokens),
     sum(spent_usd), sum(estimated_usd)
-FROM plan JOIN shape_sum USING (n) GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY date;
-INSERT INTO ledger_usagetotal (scope, date, feature, model, provider, calls, input_tokens, output_tokens, spent_usd, estimated_usd)
-SELECT coalesce(scope, '*'), date, feature, model, provider, sum(calls), sum(input_tokens), sum(output_tokens),
+FROM plan JOIN shape_sum USING (n) GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY date;
+INSERT INTO ledger_usagetotal (scope, date, feature, model, provider, plan, calls, input_tokens, output_tokens, spent_usd, estimated_usd)
+SELECT coalesce(scope, '*'), date, feature, model, provider, plan, sum(calls), sum(input_tokens), sum(output_tokens),
     sum(spent_usd), sum(estimated_usd)
-FROM ledger_usertotal GROUP BY date, feature, model, provider, ROLLUP (scope) ORDER BY date;
+FROM ledger_usertotal GROUP BY date, feature, model, provider, plan, ROLLUP (scope) ORDER BY date;
 INSERT INTO ledger_monthtotal (month, scope, spent_usd)
 SELECT date_trunc('month', date::timestamp), scope, sum(spent_usd) FROM ledger_usagetotal WHERE scope <> '*' GROUP BY 1, 2;
 INSERT INTO ledger_sharedtotal (date, feature, model, spent_usd)
@@ -174,4 +177,5 @@ SELECT at, data->>'actor', 'run.' || (data->>'action'), h.id::text,
         || (data - '{action,actor,note}'::text[])
 FROM happening h JOIN shape USING (n) WHERE kind = 'decision' ORDER BY 1;
 
+{BUDGETS}
 DROP FUNCTION pg_temp.id_at, pg_temp.ms, pg_temp.tidy;

@@ -1,4 +1,4 @@
-"""The demo's history, scaled up: 10,000 tenants, a million runs and over ten million holds.
+"""The demo's history, scaled up: 10,000 tenants, a million runs and users, and over ten million holds.
 
 `python -m tests.benchmarks.big DATABASE_URL` seeds one to keep, which benchmarks use if BIG_DATABASE_URL names it.
 """
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from tests.support.postgres import SECRET_KEY, SPENDBRAKE, clean_environment, sql
 
-BIG = {"tenants": 10_000, "runs": 1_000_000, "waiting": 2000, "live": 2000}
+BIG = {"tenants": 10_000, "runs": 1_000_000, "waiting": 2000, "live": 2000, "users": 100_000}
 TABLES = ["ledger_hold", "ledger_run", "ledger_runevent", "ledger_usagetotal", "ledger_usertotal", "ledger_daytotal"]
 
 # Each index of the large tables, as the statements that drop it and make it again.

@@ -16,7 +16,7 @@ from django.test.utils import CaptureQueriesContext
 from governance.ledger.models import Feature, Hold, Run
 from governance.pricing.models import Price, ToolPrice
 from tenants import clock
-from tenants.models import Person
+from tenants.models import Budget, Person
 from tests.console.routes import filled, routes
 
 # Besides each route as it comes.
@@ -30,6 +30,10 @@ VARIANTS = (
     *("/usage?group_by=day,tenant,model", "/usage?group_by=tenant&feature=coding-agent"),
     *("/usage/charges?estimated=true", "/usage/charges?tenant=kestrel&model=gpt-5"),
     *("/usage/charges?from=<day>&to=<day>", "/alerts?state=acknowledged", "/alerts?tenant=kestrel"),
+    *("/tenants?show=near", "/tenants?plan=team", "/tenants/ondine", "/tenants/ondine/credit"),
+    *("/tenants/kestrel/budgets?user=<user>", "/usage?group_by=month,plan", "/usage?group_by=key"),
+    *("/usage?group_by=user", "/usage?tenant=kestrel&group_by=user", "/usage?user=<user>"),
+    *("/usage/charges?tenant=kestrel&user=<user>", "/usage/charges?plan=team"),
     *("/audit?action=tenant.create", "/audit?target=kestrel"),
 )
 EXPORTS = ("/runs.csv?feature=coding-agent", "/audit.csv", "/usage.csv?group_by=tenant,model&from=<day>&to=<day>")
@@ -53,6 +57,8 @@ def _samples(person):
     return {
         "slug": "kestrel",
         "feature": "research-agent",
+        "plan": "business",
+        "budget_id": Budget.objects.get(mode="observe").pk,
         "run_id": run.id,
         "user": run.user,
         "hold_id": Hold.objects.filter(estimated=True).latest("id").id,
