@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db import connection
@@ -104,7 +104,7 @@ def _ahead(budgets: list[tuple[str, BudgetMeter]], now: datetime) -> Mapping[tup
     asked = [
         {**meter._asdict(), "n": n, "tenant": slug, "first": _first(meter)} for n, (slug, meter) in enumerate(budgets)
     ]
-    values = {"asked": msgspec.json.encode(asked).decode(), "since": now - PACE_WINDOW}
+    values: dict[str, Any] = {"asked": msgspec.json.encode(asked).decode(), "since": now - PACE_WINDOW}
     spent: defaultdict[int, list[_Day]] = defaultdict(list)
     with connection.cursor() as cursor:
         cursor.execute(_PACES, values)

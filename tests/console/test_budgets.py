@@ -46,8 +46,8 @@ def test_a_plan_is_made_given_a_budget_used_changed_and_deleted(admin, api):
     send(admin, "/plans/free/edit", allowed_models="")
     assert Plan.objects.get().allowed_models is None
     assert "cannot be deleted while it has 1 tenant" in text_of(admin.post("/plans/free/delete", follow=True))
-    assert "Either enter an amount" in text_of(send(admin, "/tenants/acme/edit", plan="", no_limit=""))
-    send(admin, "/tenants/acme/edit", plan="")
+    assert "Either enter an amount" in text_of(send(admin, "/tenants/acme/edit", plan=""))
+    send(admin, "/tenants/acme/edit", plan="", no_limit="on")
     admin.post("/plans/free/delete")
     assert not Plan.objects.exists() and not Budget.objects.exists()
 
@@ -160,6 +160,6 @@ def test_a_run_that_a_budget_stopped_names_it_and_goes_on_only_if_it_is_an_agent
     agent = api.start()
     assert agent.reserve(usd="101").outcome == "budget_exceeded"
     page = viewer.get(f"/runs/{agent.id}")
-    assert "monthly budget" in page.text and "reset: Jul 1, 2026" in text_of(page) and "by itself" not in page.text
+    assert "monthly budget" in page.text and "resets on Jul 1, 2026" in text_of(page) and "by itself" not in page.text
     Run.objects.update(agent_key_id=ApiKey.objects.first().pk)
     assert "goes on by itself" in text_of(viewer.get(f"/runs/{agent.id}"))

@@ -42,7 +42,7 @@ class OwnPercents(Percents):
 
 
 class LimitForm(forms.Form):
-    limit_usd = Dollars(label="Limit", help_text="What has already been spent in the period counts against it.")
+    limit_usd = Dollars(label="Limit", help_text="The period’s earlier spend counts too, except against credit.")
     mode = forms.ChoiceField(choices=MODES, initial="enforce", widget=forms.RadioSelect)
     alert_percents = OwnPercents(
         label="Alert at (optional)",

@@ -72,5 +72,5 @@ def with_meters(budgets: Sequence[Budget]) -> list[Row]:
 
 
 def _with_budgets(found: Iterable[BudgetMeter]) -> list[Row]:
-    by_id = {meter.id: meter for meter in found}
+    by_id = {meter.id: meter for meter in found if meter.id}
     return [Row(budget, by_id[budget.pk]) for budget in Budget.objects.filter(pk__in=by_id).order_by("id")]

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.contrib import messages
-from django.db.models import Sum
+from django.db.models import QuerySet, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -42,7 +42,7 @@ def create(request: Request, plan: str | None = None, slug: str | None = None) -
     form = NewBudgetForm(posted(request), initial=request.GET.dict(), plan=plan, tenant=slug)
     if form.is_valid():
         with problems_on(form):
-            values = form.cleaned_data | {"plan": plan, "tenant": slug}
+            values: dict[str, Any] = form.cleaned_data | {"plan": plan, "tenant": slug}
             budget = services.create_budget(actor=request.user.email, reason=values.pop("reason"), values=values)
             messages.success(request, f"Added the {Row(budget).name}. It applies from the next call.")
             return redirect(owner.path)
@@ -98,7 +98,7 @@ def _consequence(row: Row) -> str:
 def _observed(budget: Budget) -> dict[str, Any]:
     """What it would have refused while it observed, by whom and by day."""
     first = clock.now().date() - timedelta(days=OBSERVED_DAYS - 1)
-    counted = ObservedTotal.objects.filter(budget_id=budget.pk, date__gte=first)
+    counted: QuerySet[Any, Any] = ObservedTotal.objects.filter(budget_id=budget.pk, date__gte=first)
     by_day = list(counted.values("date").annotate(**SUMS).order_by("-date"))
     most = counted.exclude(tenant_id=GLOBAL).values("tenant_id", "subject").annotate(**SUMS)
     return {

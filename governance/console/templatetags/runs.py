@@ -1,5 +1,7 @@
 """`{% load runs %}`: how a run is named and shown, on every page that mentions one."""
 
+from datetime import datetime
+
 from django import template
 
 from governance.console.templatetags.console import badge
@@ -20,6 +22,11 @@ def short_id(value: object) -> str:
 @register.filter
 def stopped_by_a_budget(run: Run) -> bool:
     return run.stop_reason in CODES
+
+
+@register.filter
+def budget_resets_at(run: Run) -> datetime:
+    return datetime.fromisoformat((run.stop or {})["resets_at"])
 
 
 @register.simple_tag

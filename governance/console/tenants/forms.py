@@ -130,7 +130,9 @@ class TenantForm(ScopeForm):
     @classmethod
     def initial_for(cls, scope: Scope) -> dict[str, Any]:
         assert isinstance(scope, Tenant)
-        return super().initial_for(scope) | {"plan": scope.plan_id}
+        saved = super().initial_for(scope)
+        # Unticked on a plan, so that whoever takes the tenant off it must choose a limit, or none.
+        return saved | {"plan": scope.plan_id, "no_limit": saved["no_limit"] and not scope.plan_id}
 
     @property
     def shows_more(self) -> bool:

@@ -33,8 +33,8 @@ class Place(NamedTuple):
 def latest_day() -> date:
     """Today in UTC, or tomorrow once some tenant has spent on that date."""
     today = clock.now().date()
-    latest: date = UsageTotal.objects.aggregate(latest=Max("date", default=today))["latest"]
-    return max(today, latest)
+    latest: date = UsageTotal.objects.filter(date__gte=today).aggregate(latest=Max("date", default=today))["latest"]
+    return latest
 
 
 def page_order(scope: Row, groups: list[str]) -> list[str]:

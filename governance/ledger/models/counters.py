@@ -27,6 +27,7 @@ class Counter(models.Model):
 
     class Meta:
         # No index covers a column that a hold changes, so those updates stay in place (HOT).
+        indexes = [models.Index(fields=["last"], name="counter_of_subject", condition=~models.Q(subject=""))]
         constraints = [
             models.UniqueConstraint(
                 fields=["tenant_id", "subject", "last", "first", "period", "feature", "model"], name="counter_once"

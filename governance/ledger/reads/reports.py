@@ -115,7 +115,7 @@ def _stored(name: str, value: object) -> object:
 
 def dearest_tenants(first: date, last: date, *, skip: int, most: int) -> list[str]:
     """By their spend between two billing days. It reads at most half of a month's day totals at each end."""
-    known = DayTotal.objects.order_by("date").values_list("date", flat=True)
+    known = DayTotal.objects.filter(date__gte=date.min).order_by("date").values_list("date", flat=True)
     earliest, latest = known.first() or last, known.last() or first
     parts: dict[str, list[date]] = {"months": [], "less": [], "plus": []}
     month = max(first, earliest).replace(day=1)
