@@ -12,6 +12,8 @@ FIELDS = {f"spendbrake-{field}".encode(): field for field in Named._fields}
 
 def bearer(protocol: Protocol, headers: Headers) -> Bearer:
     """A client may send several of these headers, with a placeholder in some."""
+    if key_id := protocol.key_in_signature(headers):
+        return read_token(key_id)
     for name in protocol.key_headers:
         key = headers.get(name, b"").decode("latin-1")
         if key.startswith("sb_") or (key and b"authorization" not in headers):
