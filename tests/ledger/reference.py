@@ -66,7 +66,7 @@ class Run:
     refused_usd: Decimal = Decimal(0)
 
 
-@dataclass
+@dataclass(eq=False)
 class Hold:
     call: Call
     periods: dict  # By payer: the names of the periods that were open at its grant.
@@ -77,6 +77,7 @@ class Hold:
     let_through_by: list
     state: str = "open"
     cost: Decimal = Decimal(0)
+    unconfirmed: Decimal = Decimal(0)  # The part of its cost that the installation's budgets leave out.
     settled_as: Decimal | None = None
 
 
@@ -123,7 +124,9 @@ class Reference:
         """Its limit, what is spent, what is held, and when it resets."""
         payer = self.payers[call.payer(budget.per)]
         limit = self.limits[budget] + (payer.extra if budget.is_plain("day") else 0)
-        return limit, *totals(self.counted(budget, call)), payer.end_of(budget.period, self.now)
+        spent, held = totals(holds := self.counted(budget, call))
+        spent -= sum(hold.unconfirmed for hold in holds if budget.per == "all")
+        return limit, spent, held, payer.end_of(budget.period, self.now)
 
     def would_refuse(self, budget, call):
         return sum(budget in hold.let_through_by for hold in self.counted(budget, call))
@@ -190,8 +193,19 @@ class Reference:
         self.holds.append(Hold(call, periods, on_credit, run, usd, self.now + timedelta(seconds=ttl_s), over))
         return self.holds[-1]
 
+    def is_todays(self, hold):
+        return hold.periods[hold.call.tenant]["day"] == self.payers[hold.call.tenant].today
+
+    def excess(self, hold, usd):
+        """What passes both the hold and the tenant's own budgets."""
+        own = [b for b in self.in_force(hold.call) if (b.per, b.mode) == ("tenant", "enforce")]
+        standings = [self.standing(budget, hold.call) for budget in own if hold in self.counted(budget, hold.call)]
+        room = min((limit - spent + hold.cost for limit, spent, *_ in standings), default=usd)
+        return max(usd - max(room, hold.usd if hold.state == "open" else hold.cost), 0)
+
     def settle(self, hold, usd):
         if hold.settled_as is None:
+            hold.unconfirmed = self.excess(hold, usd) if self.is_todays(hold) else 0  # An admin settles older ones.
             hold.state, hold.cost, hold.settled_as = "settled", usd, usd
         return None if hold.settled_as == usd else "conflict"
 
@@ -204,7 +218,7 @@ class Reference:
     def correct(self, hold, usd):
         if hold.state == "open":
             return "conflict"
-        hold.state, hold.cost = "settled", usd
+        hold.state, hold.cost, hold.unconfirmed = "settled", usd, 0
         hold.settled_as = Decimal(-1) if hold.settled_as is None else hold.settled_as  # No later settle undoes it.
         return None
 

@@ -133,6 +133,7 @@ def set_the_scene(clock):
         plans.create_plan(actor="test", slug=slug, values={})
     for model in MODELS:
         add_price(actor="test", values={"model": model, "input_per_mtok": 0, "output_per_mtok": TOKEN_USD * 10**6})
+    models.ApiKey.objects.create(digest="admin", role="admin", created_at=START)
     for key in KEYS:
         models.ApiKey.objects.create(id=key, digest=str(key), role="service", created_at=START)
     for slug, plan in zip("ab", PLANS, strict=True):
@@ -160,6 +161,9 @@ class Ledgers(RuleBasedStateMachine):
     def agree(self, real, expected):
         self.seen.add(code_of(real))
         assert code_of(real) == (expected if isinstance(expected, str) else None)
+
+    def settling(self, hold, usd):
+        return Settle(bearer=None if self.model.is_todays(hold[1]) else Bearer("admin"), hold_id=hold[0], usd=usd)
 
     def reserve(self, commands, expect):
         granted = []
@@ -197,7 +201,7 @@ class Ledgers(RuleBasedStateMachine):
         call = replace(hold[1].call, model=None)
         named = {"tenant": call.tenant, "feature": call.feature, "user": call.user}
         commands = [
-            Settle(hold_id=hold[0], usd=usd),
+            self.settling(hold, usd),
             Reserve(bearer=bearer_of(call), order=Order(usd=more), ttl_s=60, **named),
         ]
         granted = []
@@ -210,7 +214,7 @@ class Ledgers(RuleBasedStateMachine):
 
     @rule(hold=holds, usd=amounts)
     def settle(self, hold, usd):
-        self.agree(attempt(Settle(hold_id=hold[0], usd=usd)), self.model.settle(hold[1], usd))
+        self.agree(attempt(self.settling(hold, usd)), self.model.settle(hold[1], usd))
 
     @rule(hold=holds)
     def release(self, hold):

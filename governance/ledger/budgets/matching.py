@@ -11,9 +11,8 @@ def in_force(budgets: Iterable[BudgetState]) -> list[BudgetState]:
     """Given from the least particular to the most. One that enforces replaces its like; one that observes does not."""
     slots: dict[object, BudgetState] = {}
     for budget in budgets:
-        slots[(budget.per, budget.period, budget.feature, budget.model) if budget.mode == "enforce" else budget.id] = (
-            budget
-        )
+        slot = (budget.per, budget.period, budget.feature, budget.model) if budget.mode == "enforce" else budget.id
+        slots[slot] = budget
     return list(slots.values())
 
 
