@@ -94,7 +94,8 @@ class Gateway:
             relay = Relay(self.services, incoming, endpoint, bound, grant, recall)
         except Exception:
             note = "Spendbrake failed before it sent the call."
-            await self.services.committer.commit(Release(hold_id=grant.hold.id, run_id=grant.hold.run_id, note=note))
+            release = Release(hold_id=grant.hold.id, run_id=grant.hold.run_id, note=note)
+            await self.services.committer.commit(release, grant.hold.tenant_id)
             raise
         await relay.run()
 

@@ -15,26 +15,26 @@ FIRST_RETRY_S, SLOWEST_RETRY_S = 0.2, 5
 
 
 class Committer:
-    """Tries a command until it is committed, whatever becomes of the call that it came from."""
+    """Tries a command, in its tenant's share, until it is committed, whatever becomes of the call that it came from."""
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def commit(self, command: Command[Any]) -> Any:
+    async def commit(self, command: Command[Any], tenant: str) -> Any:
         """Its result; or None if the first try failed, and the rest go on in the background."""
         try:
-            return await self._writer.submit(command)
+            return await self._writer.submit(command, tenant)
         except Problem as problem:
             if _worth_retrying(command, problem):
-                self.later(command)
+                self.later(command, tenant)
             return None
         except asyncio.CancelledError:
-            self.later(command)
+            self.later(command, tenant)
             raise
 
-    def later(self, command: Command[Any]) -> None:
-        self.spawn(self._persist(command))
+    def later(self, command: Command[Any], tenant: str) -> None:
+        self.spawn(self._persist(command, tenant))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -48,11 +48,11 @@ class Committer:
             for task in left:
                 task.cancel()
 
-    async def _persist(self, command: Command[Any]) -> None:
+    async def _persist(self, command: Command[Any], tenant: str) -> None:
         wait_s = FIRST_RETRY_S
         while True:
             try:
-                await self._writer.submit(command)
+                await self._writer.submit(command, tenant)
             except Problem as problem:
                 if _worth_retrying(command, problem):
                     await asyncio.sleep(wait_s)

@@ -75,7 +75,8 @@ class Relay:
         finally:
             if not self.ended:  # Shutdown has run out of patience, or we have a fault.
                 tally = Tally(self.bound, self.meter, self.provider)
-                self.services.committer.later(self._ending(tally, "Spendbrake stopped before the reply was complete."))
+                ending = self._ending(tally, "Spendbrake stopped before the reply was complete.")
+                self.services.committer.later(ending, self.hold.tenant_id)
         return await (self._report(trouble) if trouble else self._deliver(rest))
 
     async def _exchange(self) -> bytes:
@@ -165,7 +166,9 @@ class Relay:
 
     async def _ask_why(self, interest: Interest) -> None:
         try:
-            interest.state, interest.generation = await self.services.writer.submit(WhyCut(hold=self.hold))
+            interest.state, interest.generation = await self.services.writer.submit(
+                WhyCut(hold=self.hold), self.hold.tenant_id
+            )
         except Problem as why:
             if why.status < 500:
                 return self._cut(why)
@@ -202,7 +205,8 @@ class Relay:
         hold = self.hold
         reason = "deadline" if self.until_deadline else "call_timeout"
         if hold.run_id:
-            await self.services.committer.commit(StopRun(run_id=hold.run_id, reason=reason, generation=hold.generation))
+            stop = StopRun(run_id=hold.run_id, reason=reason, generation=hold.generation)
+            await self.services.committer.commit(stop, hold.tenant_id)
         if self.until_deadline:
             return Problem(reason, f"Run {hold.run_id} reached its deadline during this call.", run=hold.run_id)
         return GatewayProblem(reason, f"The call did not end within {hold.timeout_s:,.0f} s.", run=hold.run_id)
@@ -224,7 +228,7 @@ class Relay:
 
     async def _end(self, tally: Tally, trouble: Problem | None, counted: int | None = None) -> None:
         ending = self._ending(tally, trouble.detail if trouble else None, counted)
-        ended = await self.services.committer.commit(ending)
+        ended = await self.services.committer.commit(ending, self.hold.tenant_id)
         if ended and ended.cost_usd is not None:
             self.headers.append((b"spendbrake-cost-usd", plain(ended.cost_usd).encode()))
         if tally.usage and tally.is_final:

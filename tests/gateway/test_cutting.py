@@ -192,7 +192,7 @@ def test_a_fault_between_the_grant_and_the_call_releases_the_hold(monkeypatch):
         await gateway.close()
 
     asyncio.run(call())
-    (ending,) = writer.submit.call_args.args
+    ending, _ = writer.submit.call_args.args
     assert (type(ending), ending.hold_id) == (Release, grant.hold.id)
 
 
