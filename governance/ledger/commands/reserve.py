@@ -180,8 +180,10 @@ class Reserve(Command[Grant], kw_only=True):
         self._keep(here)
         if here.run:
             what = {"model": self.order.model} if self.order.model else {"tool": self.order.tool}
-            working.event(here.run, "refusal", what | refusal.record())
-            if refusal.final:
+            if not refusal.final:
+                refusal_counts.trace(working, here.run, what | refusal.record())
+            else:
+                working.event(here.run, "refusal", what | refusal.record())
                 refused = {
                     "order": msgspec.to_builtins(refused_order or self.order),
                 }
@@ -262,7 +264,7 @@ class Reserve(Command[Grant], kw_only=True):
 
 def _trace(here: Situation, problem: Problem) -> None:
     if here.run and here.run.id in here.working.runs:
-        here.working.event(here.run, "refusal", {"reason": problem.code, "detail": problem.detail})
+        refusal_counts.trace(here.working, here.run, {"reason": problem.code, "detail": problem.detail})
 
 
 def _observe(here: Situation, granted: Offer) -> None:

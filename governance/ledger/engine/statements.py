@@ -81,6 +81,7 @@ STORES = {
     "add_refusals": sql.writing(sql.additions("ledger_refusaltotal", "scope, date, reason", ["count"], _REFUSALS)),
     "add_stops": sql.insert("ledger_stop", ["at", "date", "reason", "run_id", "tenant_id", "feature_id"]),
     "add_unpriced": refusal_statements.ADD_UNPRICED,
+    "count_events": refusal_statements.COUNT_EVENTS,
     "add_events": sql.insert("ledger_runevent", ["run_id", "at", "kind", "data"]),
     "add_corrections": sql.insert(
         "ledger_correction", ["hold_id", "at", "before_state", "before_usd", "after_usd", "actor", "reason"]

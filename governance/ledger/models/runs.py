@@ -137,6 +137,8 @@ class RunEvent(models.Model):
     at = models.DateTimeField()
     kind = models.CharField(max_length=10, choices=Kind)
     data = models.JSONField()
+    once = models.UUIDField(null=True)  # Refusals with the same value share one row: see `refusal_counts`.
 
     class Meta:
         indexes = [models.Index(fields=["run", "id"], name="event_run")]
+        constraints = [models.UniqueConstraint(fields=["once"], name="event_once", condition=Q(once__isnull=False))]
