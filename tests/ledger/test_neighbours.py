@@ -1,0 +1,94 @@
+"""What one tenant's credentials send cannot use up what all tenants share."""
+
+import pytest
+
+from governance.ledger.models import Alert, RunEvent, UnpricedModel
+from tests.support.ledger import model_call
+
+
+@pytest.fixture
+def other(admin):
+    """A tenant that only the ceiling of $1,000 limits."""
+    admin.ok("PATCH", "/global", {"daily_limit_usd": "1000"})
+    return admin.tenant("other")
+
+
+def alerts(kind):
+    return Alert.objects.filter(kind=kind).order_by("id")
+
+
+def test_a_huge_settle_is_its_own_tenants_until_an_admin_confirms_it(admin, other):
+    agent = admin.agent(limit="1")
+    hold = agent.reserve(usd="0")
+    admin.switch("tenant/acme")
+    assert agent.reserve(usd="0").outcome == "kill_switch"
+    assert agent.settle(hold, usd="5000")["cost_usd"] == agent.run["spent_usd"] == admin.today()[0] == "5000.00"
+    assert (admin.today(None)[0], other.reserve(usd="1").status) == ("1.00", 201)
+    (alert,), (waiting,) = alerts("unconfirmed_charge"), admin.get("/reservations?unconfirmed=true")["results"]
+    assert (alert.data["reservation"], alert.data["unconfirmed_usd"]) == (hold["id"], "4999.00")
+    assert (waiting["id"], waiting["unconfirmed_usd"]) == (hold["id"], "4999.00")
+
+    assert agent.post(f"/reservations/{hold['id']}/confirm").outcome == "forbidden"
+    for _ in range(2):
+        assert admin.ok("POST", f"/reservations/{hold['id']}/confirm")["cost_usd"] == "5000.00"
+    assert (admin.today(None)[0], other.reserve(usd="1").outcome) == ("5000.00", "global_daily_limit")
+    assert len(admin.get("/audit?action=charge.confirm")["results"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("limit", "held", "cost", "shared"),
+    [("10", "1", "7", "7.00"), ("10", "1", "12", "10.00"), (None, "0", "900", "900.00"), ("10", "10", "10", "10.00")],
+)
+def test_what_is_within_the_hold_or_the_tenants_limit_counts_at_once(admin, limit, held, cost, shared):
+    admin.agent(limit=limit)
+    service = admin.with_key(tenant="acme")
+    service.settle(service.reserve(usd=held), usd=cost)
+    assert (admin.today(None)[0], alerts("unconfirmed_charge").exists()) == (shared, cost == "12")
+
+
+@pytest.mark.parametrize("days_later", [0, 1])
+def test_many_released_holds_that_are_settled_late_share_one_limit(admin, clock, days_later):
+    agent, holds = admin.agent(limit="1"), []
+    for _ in range(5):
+        holds.append(agent.reserve(usd="1"))
+        agent.release(holds[-1])
+    clock.advance(days_later * 86_400)
+    for hold in holds:
+        agent.settle(hold, usd="1")
+    assert admin.get("/global/days")["results"][-1]["spent_usd"] == "1.00"
+    assert (admin.days()["2026-06-01"], alerts("unconfirmed_charge").count()) == ("5.00", 1)
+
+
+def test_any_budget_of_the_tenant_is_its_limit_and_a_correction_is_an_admins_word(admin, other):
+    agent = admin.agent()
+    admin.ok("POST", "/budgets", {"tenant": "acme", "period": "month", "limit_usd": "3"})
+    agent.settle(hold := agent.reserve(usd="1"), usd="5000")
+    assert admin.today(None)[0] == "3.00"
+    admin.ok("POST", f"/reservations/{hold['id']}/correct", {"usd": "50", "reason": "A slip of the decimal point"})
+    assert (admin.today(None)[0], admin.get("/reservations?unconfirmed=true")["results"]) == ("50.00", [])
+
+
+def test_refusals_that_stop_nothing_are_counted_in_one_event_for_each_step(admin):
+    agent = admin.agent(limit="1")
+    for usd in ("0.90", "0.01"):
+        agent.reserve(usd=usd)
+        for number in range(3):
+            assert agent.reserve(usd="0.50").outcome == "budget_held"
+            assert agent.reserve(**model_call(model=f"invented-{number}")).outcome == "unknown_model"
+    counted = sorted((event["reason"], event["count"]) for event in agent.events if event["kind"] == "refusal")
+    assert (counted, RunEvent.objects.count()) == ([("budget_held", 3)] * 2 + [("unknown_model", 3)] * 2, 4)
+
+
+def test_each_tenant_has_its_own_allowance_of_models_with_no_price(admin, other, clock):
+    agent = admin.agent()
+    for number in range(25):
+        agent.reserve(**model_call(model=f"invented-{number}"))
+    assert (alerts("unpriced_model").count(), UnpricedModel.objects.count()) == (20, 20)
+    for model in ("invented-0", "invented-24"):
+        other.reserve(**model_call(model=model))
+    assert [alert.data for alert in alerts("unpriced_model")[20:]] == [
+        {"model": "invented-24", "feature": "default", "asked_by": "other"}
+    ]
+    clock.advance(86_400)
+    agent.reserve(**model_call(model="invented-0"))
+    assert (alerts("unpriced_model").count(), UnpricedModel.objects.get(model="invented-0").count) == (22, 3)
