@@ -137,6 +137,7 @@ class SettleSerializer(fields.Strict):
     result_gist = fields.name(help_text="With the digest: a digest of the result without its times and ids.")
     result_length = count(MAX_TOKENS, "With the digest: the result's length in characters.")
     result_state = serializers.ChoiceField(["done", "pending", "failed"], required=False, help_text="With the digest.")
+    estimated = flag("The usage is your own estimate, as for a stream that was cut.")
     omits_a_fee = flag("A hosted tool ran whose fee is not in the usage, so the charge is marked estimated.")
     failed = serializers.BooleanField(required=False, help_text="The call ended in an error, but may have been billed.")
 
@@ -145,7 +146,6 @@ class ChargeSerializer(fields.Strict):
     id = serializers.CharField()
     state = serializers.ChoiceField(Hold.State.choices)
     cost_usd = fields.Money(allow_null=True)
-    unconfirmed_usd = fields.Money(allow_null=True, help_text="The part that waits for an admin's confirmation.")
     estimated = fields.Flag()
 
 
@@ -173,7 +173,7 @@ class SettleAction(EndAction):
             hold_id=call.path["id"],
             usd=usd,
             usage=usage,
-            estimated=usd is None and usage is None and "usage" in call.values,
+            estimated=get("estimated", False) or (usd is None and usage is None and "usage" in call.values),
             omits_a_fee=get("omits_a_fee", False),
             model=get("model") or None,
             tier=get("service_tier") or None,
