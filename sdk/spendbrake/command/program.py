@@ -19,9 +19,15 @@ class Program:
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         adopt_orphans()
         self._not_its = descendants()  # Such as the shell's `>(tee log)`.
+        early: list[int] = []  # Or a signal that comes as the program starts would end us and leave it running.
+        for number in PASSED_ON:
+            if signal.getsignal(number) is not signal.SIG_IGN:  # The program inherits that, as under `nohup`.
+                signal.signal(number, lambda number, _: early.append(number))
         self._process = subprocess.Popen(command, env=environment, process_group=0, close_fds=False)
         for number in PASSED_ON:
             signal.signal(number, lambda number, _: self._signal(number))
+        for missed in early:
+            self._signal(missed)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # Taking the terminal back is done from the background.
         self._give_terminal()
 
