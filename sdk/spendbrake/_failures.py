@@ -7,7 +7,9 @@ from typing import Any
 MAX_CAUSES = 10
 # Not 408, 502 or 504: a proxy may send those while the provider is still working.
 UNBILLED = frozenset({400, 401, 402, 403, 404, 405, 409, 413, 415, 422, 429, 500, 503, 529})
-NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout")
+NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout", "EndpointConnectionError", "ConnectTimeoutError")
+# The official clients', httpx's, aiohttp's and botocore's.
+_NO_ANSWER = ("APIConnectionError", "TransportError", "ClientConnectionError", "HTTPClientError", *NEVER_SENT)
 # A request that stores or logs a paid reply names the model too.
 _MODEL_PATH = re.compile(r"/(completions|responses|embeddings|v1/messages)$|:(generate|streamGenerate)Content$")
 
@@ -47,14 +49,14 @@ def _calls(request: Any, model: str) -> bool:
 def retry_after_s(error: BaseException) -> float | None:
     """The least pause before another attempt, or None for a failure that the official SDKs would not retry."""
     for cause in _causes(error):
-        response: Any = getattr(cause, "response", None)
-        if isinstance(status := getattr(response, "status_code", None), int):
+        headers = getattr(getattr(cause, "response", None), "headers", {})
+        if getattr(cause, "response", None) is not None and isinstance(status := _status(cause), int):
             usual = "true" if status in (408, 409, 429) or status >= 500 else "false"
-            if response.headers.get("x-should-retry", usual) != "true":
+            if headers.get("x-should-retry", usual) != "true":
                 return None
-            asked = response.headers.get("retry-after", "")
+            asked = headers.get("retry-after", "")
             return float(asked) if asked.isdecimal() else 0
-        if any(kind.__name__ == "APIConnectionError" for kind in type(cause).__mro__):
+        if any(kind.__name__ in _NO_ANSWER for kind in type(cause).__mro__):
             return 0
     return None
 

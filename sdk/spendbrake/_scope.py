@@ -41,6 +41,10 @@ def hold() -> Any:
     return scope.hold if scope and scope.hold and not scope.hold.ended else None
 
 
+def is_in_a_tool() -> bool:
+    return bool(hold() and hold().tool)
+
+
 def changed(**changes: Any) -> Scope | None:
     """The present scope with these changes. Outside a guard there is none."""
     scope = current.get()

@@ -11,6 +11,7 @@ from spendbrake._api import Json, given, log
 from spendbrake._values import plain
 
 TOKENS_OF_AN_IMAGE = 4160  # A square one of high quality, for a reply that does not count them.
+INPUT_COUNTS = ("prompt_tokens", "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _USAGE_FIELDS = ("usage", "usage_metadata", "usageMetadata")
 _MODEL_FIELDS = ("model", "model_name", "model_version", "modelVersion")
 _FREE_ACTIONS = ("open_page", "find", "find_in_page")  # Of OpenAI's web search.
@@ -31,8 +32,7 @@ def total_tokens(usage: Json | None) -> int | None:
     """Input and output together, for the shapes that the guards meet."""
     if not usage:
         return None
-    inputs = ("prompt_tokens", "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    counts = [usage.get(name) for name in (*inputs, "completion_tokens", "output_tokens")]
+    counts = [usage.get(name) for name in (*INPUT_COUNTS, "completion_tokens", "output_tokens")]
     return sum(count for count in counts if isinstance(count, int) and count > 0) or None
 
 

@@ -221,12 +221,13 @@ class GuardContract:
         endings = [(state, estimated) for state, _, estimated in world.endings]
         assert endings == [("released", False), ("settled", True), ("settled", False)]
 
-    def test_a_stream_that_breaks_is_charged_its_hold(self, world):
+    def test_a_stream_that_breaks_is_charged_an_estimate(self, world):
         world.script({"drop_after": 3}, status=400)
         with pytest.raises(Exception) as caught:
             self.play(world, stream=True)
         assert not isinstance(caught.value, spendbrake.SpendbrakeError)
-        assert world.endings[0] == ("settled", Decimal(world.holds[0]["amount_usd"]), True)
+        hold = world.holds[0]
+        assert hold["estimated"] and 0 < Decimal(hold["cost_usd"]) < Decimal(hold["amount_usd"]) / 2
 
     def test_a_downgrade_changes_the_model_that_is_called(self, world):
         world.limit_feature(on_limit="downgrade", fallback_model=CHEAP_MODEL)

@@ -2,12 +2,16 @@ import asyncio
 import base64
 import contextlib
 from decimal import Decimal
+from unittest.mock import create_autospec
 
 import httpx2
 import pytest
 import spendbrake
 from agents import (
     Agent,
+    ApplyPatchTool,
+    Computer,
+    ComputerTool,
     CustomTool,
     FileSearchTool,
     GuardrailFunctionOutput,
@@ -209,6 +213,29 @@ def test_a_custom_tool_is_charged_once_it_is_approved(world):
     world.script({"extra": {"output": [{"type": "custom_tool_call", "call_id": "1", "name": "priced", "input": "7"}]}})
     approve_and_go_on(world, Agent(name="a", model=MODEL, tools=[tool]))
     assert world.tool_charges == [TOOL_PRICE]
+
+
+class Editor:
+    def delete_file(self, operation):
+        return "Deleted."
+
+
+def test_a_patch_is_held_once_it_is_approved(world):
+    patch = {"type": "apply_patch_call", "id": "1", "call_id": "1", "status": "completed"}
+    world.script({"extra": {"output": [patch | {"operation": {"type": "delete_file", "path": "a.txt"}}]}})
+    approve_and_go_on(world, Agent(name="a", model=MODEL, tools=[ApplyPatchTool(Editor(), needs_approval=True)]))
+    assert [hold["state"] for hold in world.holds if hold["tool"] == "apply_patch"] == ["released", "settled"]
+
+
+def test_a_click_is_held(world):
+    computer = create_autospec(Computer, instance=True, environment="browser", dimensions=(8, 8))
+    computer.screenshot.return_value = "AAAA"
+    click = {"type": "computer_call", "id": "1", "call_id": "1", "status": "completed", "pending_safety_checks": []}
+    world.script({"extra": {"output": [click | {"action": {"type": "click", "button": "left", "x": 1, "y": 1}}]}})
+    world.limit_feature(max_usd=5)
+    with world.run() as run, Guard(run):
+        asyncio.run(Runner.run(Agent(name="a", model=MODEL, tools=[ComputerTool(computer)]), "Hi"))
+    assert computer.click.call_count == 1 and [bool(hold["tool"]) for hold in world.holds] == [False, True, False]
 
 
 def test_a_sessions_compaction_is_charged(world):

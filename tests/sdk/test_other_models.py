@@ -14,20 +14,26 @@ from agents.usage import Usage
 from anthropic import AsyncAnthropicVertex
 from langchain.agents import create_agent
 from langchain_core.embeddings import Embeddings
-from langchain_core.language_models import BaseChatModel, FakeListChatModel
+from langchain_core.language_models import BaseChatModel, FakeListChatModel, FakeListLLM
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_openai import ChatOpenAI
 from pydantic_ai import Agent, ModelResponse, RequestUsage, TextPart
 from pydantic_ai.direct import model_request
 from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.bedrock import BedrockConverseModel
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.google import GoogleModel
+from pydantic_ai.models.test import TestModel as StandIn
 from pydantic_ai.providers.anthropic import AnthropicProvider
+from pydantic_ai.providers.bedrock import BedrockProvider
+from pydantic_ai.providers.google import GoogleProvider
 from spendbrake.guards import langchain, openai_agents, pydantic_ai
 
 from tests.sdk.guards import PROSE, both_ways
 from tests.sdk.test_pydantic_ai import run_agent
 from tests.sdk.world import COST, MODEL, USAGE
+from tests.support import clients
 
 EXACT = [("settled", COST, False)]
 
@@ -90,7 +96,7 @@ def test_a_model_with_no_name_or_cap_is_an_error(world):
         create_agent(FakeListChatModel(responses=["Hi"]), middleware=[langchain.Guard(run)]).invoke({"messages": "Hi"})
 
 
-def test_embeddings_are_charged_their_bound_unless_their_model_has_no_price(world, caplog):
+def test_embeddings_are_charged_their_bound_and_need_a_price_unless_they_are_local(world):
     class Embedder(Embeddings):
         def __init__(self, model):
             self.model = model
@@ -102,10 +108,57 @@ def test_embeddings_are_charged_their_bound_unless_their_model_has_no_price(worl
             return self.embed_documents([text])[0]
 
     with world.run() as run, langchain.Guard(run):
-        for name in (MODEL, "on-this-machine", "on-this-machine"):
-            assert len(asyncio.run(Embedder(name).aembed_query("Hi"))) == 2
+        assert len(asyncio.run(Embedder(MODEL).aembed_query("Hi"))) == 2
+        assert len(type("OllamaEmbeddings", (Embedder,), {})("not-priced").embed_query("Hi")) == 2
+        with pytest.raises(spendbrake.BadRequest, match="unknown_model"):
+            Embedder("not-priced").embed_query("Hi")
     assert [estimated for _, _, estimated in world.endings] == [True]
-    assert caplog.text.count("has no price") == 1
+
+
+def test_a_tool_may_use_its_frameworks_stand_ins_for_a_model(world):
+    def hello(*_):
+        return ModelResponse([TextPart("Hi")])
+
+    with world.run() as run, langchain.Guard(run), run.tool("look_up"):
+        assert FakeListChatModel(responses=["Hi"]).invoke("?").text == FakeListLLM(responses=["Hi"]).invoke("?")
+        for model in (StandIn(), FunctionModel(hello), function_model()):
+            asyncio.run(model_request(model, []))
+        with pytest.raises(spendbrake.BadRequest, match="unknown_model"):
+            asyncio.run(model_request(FunctionModel(hello, model_name="not-priced"), []))
+    assert world.endings[1:] == EXACT
+
+
+def native_model(maker, url, key):
+    if maker == "gemini":
+        http = httpx2.AsyncClient(verify=False, limits=httpx2.Limits(max_keepalive_connections=0))
+        client = clients.gemini(url, key, retry_options={"attempts": 3}, httpx_async_client=http)
+        return GoogleModel(MODEL, provider=GoogleProvider(client=client))
+    client = clients.bedrock(url, key, attempts=3)
+    client.meta.events.register(
+        "before-send", lambda request, **_: request.headers.update(authorization=f"Bearer {key}")
+    )
+    return BedrockConverseModel(MODEL, provider=BedrockProvider(bedrock_client=client))
+
+
+@pytest.mark.parametrize("maker", ["gemini", "bedrock"])
+def test_each_attempt_of_googles_and_amazons_clients_has_its_own_hold(world, maker, monkeypatch):
+    monkeypatch.setattr("spendbrake.guards._meter.FIRST_PAUSE_S", 0)
+    world.script({"status": 429}, {"status": 504})
+    with world.run() as run:
+        agent = Agent(native_model(maker, world.installation.provider_url, "real"))
+        asyncio.run(agent.run("Hi", capabilities=[pydantic_ai.Guard(run)]))
+    endings = [(state, estimated) for state, _, estimated in world.endings]
+    assert endings == [("released", False), ("settled", True), ("settled", False)] and len(world.calls) == 3
+
+
+@pytest.mark.parametrize("maker", ["gemini", "bedrock"])
+def test_those_clients_are_not_counted_twice_at_the_gateway(world, maker):
+    provider = {"slug": maker, "protocol": maker, "base_url": world.installation.provider_url, "api_key": "real"}
+    world.installation.create("/providers", **provider)
+    with world.run() as run:
+        agent = Agent(native_model(maker, *run.gateway(maker, protocol=maker).values()))
+        asyncio.run(agent.run("Hi", capabilities=[pydantic_ai.Guard(run)]))
+    assert [hold["gateway"] for hold in world.holds] == [True]
 
 
 def function_model():

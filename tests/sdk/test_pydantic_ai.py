@@ -88,7 +88,7 @@ def test_anthropics_cache_is_priced_exactly_in_a_stream_on_a_sync_run(world):
     assert world.endings == [("settled", Decimal("0.00285"), False)]
 
 
-def test_a_stream_that_its_reader_abandons_is_charged_its_hold(world):
+def test_a_stream_that_its_reader_abandons_is_charged_an_estimate(world):
     async def main():
         async with world.async_run() as run, AsyncOpenAI() as client:
             agent = Agent(OpenAIChatModel(MODEL, provider=OpenAIProvider(openai_client=client)))
@@ -98,6 +98,7 @@ def test_a_stream_that_its_reader_abandons_is_charged_its_hold(world):
     world.script(hang_after=3)
     asyncio.run(main())
     assert [(state, estimated) for state, _, estimated in world.endings] == [("settled", True)]
+    assert Decimal(world.holds[0]["cost_usd"]) < Decimal(world.holds[0]["amount_usd"]) / 2
 
 
 ADVICE = {"type": "advisor_message", "model": "claude-opus-5", "input_tokens": 5000, "output_tokens": 2000}

@@ -1,6 +1,7 @@
 """One request and one reply, through a guard and through the gateway: the same is held, sent and charged."""
 
 import json
+from contextlib import suppress
 from decimal import Decimal
 
 import httpx2
@@ -75,6 +76,15 @@ VECTORS = {
     "tool search": messages(tools=[{"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}]),
     "an error before any output": messages({"error_after": 0}, stream=True),
 }
+CUT, LONG = {"drop_after": 40}, [{"role": "user", "content": "bla " * 2000}]
+CUTS = {
+    "chat": chat(CUT, reasoning_effort="none", n=2),
+    "chat with an error": chat({"error_after": 40}, reasoning_effort="none"),
+    "a chat that searches": chat(CUT, web_search_options={}),
+    "input that is counted afterwards": responses(CUT, input=LONG),
+    "a search that had not started": responses(CUT, tools=[WEB]),
+    "input that was reported": messages(CUT | {"usage": COUNTS | {"cache_read_input_tokens": 500}}),
+}
 
 
 def roughly(sent):
@@ -89,17 +99,31 @@ def http():
         yield client
 
 
-@pytest.mark.parametrize(("path", "body", "script"), VECTORS.values(), ids=VECTORS)
-def test_the_same_is_held_sent_and_charged(world, http, path, body, script):
+def send_both_ways(world, http, path, body, script):
+    def post(url, key):
+        with suppress(httpx2.RemoteProtocolError):  # The provider may break off.
+            http.post(url + path, json=body, headers={"authorization": f"Bearer {key}"})
+
     world.limit_feature(unbounded_call_usd="0.1")
     world.script(**script)
     provider = "anthropic" if path == "/v1/messages" else "openai"
     with world.run() as run, Guard(run), _scope.entered(_scope.changed(sender=_scope.Sender(provider=provider))):
-        http.post(world.installation.provider_url + path, json=body, headers={"authorization": "Bearer real"})
+        post(world.installation.provider_url, "real")
     with world.run() as run:
-        url = f"{world.installation.server.url}/{provider}{path}"
-        http.post(url, json=body, headers={"authorization": f"Bearer {run.credential}"})
+        post(f"{world.installation.server.url}/{provider}", run.credential)
 
+
+@pytest.mark.parametrize(("path", "body", "script"), CUTS.values(), ids=CUTS)
+def test_a_stream_that_is_cut_is_estimated_alike(world, http, eventually, path, body, script):
+    send_both_ways(world, http, path, body | {"stream": True}, script | {"text": "bla " * 300, "chunks": 100})
+    eventually(lambda: all(state == "settled" and estimated for state, _, estimated in world.endings), 5)
+    (_, guards, _), (_, gateways, _) = world.endings
+    assert float(guards) == pytest.approx(float(gateways), rel=0.02)
+
+
+@pytest.mark.parametrize(("path", "body", "script"), VECTORS.values(), ids=VECTORS)
+def test_the_same_is_held_sent_and_charged(world, http, path, body, script):
+    send_both_ways(world, http, path, body, script)
     guards, gateways = world.holds
     # They differ by a few bytes of punctuation, and by the hash that stands in for an image.
     assert float(guards["amount_usd"]) == pytest.approx(float(gateways["amount_usd"]), rel=0.005, abs=0.0003)

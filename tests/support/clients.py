@@ -17,8 +17,8 @@ def gemini(url, key, **options):
     return genai.Client(api_key=key, vertexai=False, http_options={"base_url": url, **arguments, **options})
 
 
-def bedrock(url, key):
-    config = Config(retries={"total_max_attempts": 1}, proxies={})
+def bedrock(url, key, attempts=1):
+    config = Config(retries={"total_max_attempts": attempts}, proxies={})
     return AWS.client(
         "bedrock-runtime", endpoint_url=url, aws_access_key_id=key, aws_secret_access_key="any", config=config
     )

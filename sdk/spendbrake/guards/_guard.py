@@ -21,10 +21,15 @@ class BaseGuard:
         self._meters = Meters(run, Bounds(count_tokens, unseen_tokens))
 
     def _governing(self) -> AbstractContextManager[None]:
-        return _scope.entered(Scope(self._meters))
+        return _scope.entered(self._new_scope())
+
+    def _new_scope(self) -> Scope:
+        """A sub-agent with a guard of its own for the same run is still inside the hold of the tool that runs it."""
+        outer = _scope.current.get()
+        return Scope(self._meters, outer, outer.hold if outer and outer.meters.run is self._meters.run else None)
 
     def __enter__(self) -> Self:
-        _scope.current.set(Scope(self._meters, outer=_scope.current.get()))
+        _scope.current.set(self._new_scope())
         return self
 
     def __exit__(self, *_: object) -> None:

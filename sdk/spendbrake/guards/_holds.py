@@ -88,7 +88,7 @@ class ModelHold(GuardHold):
 
     def __init__(self, api: Api, spender: Spender, ask: Ask, bounds: Bounds, limits: Mapping[str, Any]) -> None:
         super().__init__(api, spender, {"model": ask.prompt.model, "max_output_tokens": ask.max_output_tokens})
-        self._asked, self._bounds, self._limits = ask, bounds, limits
+        self.asked, self._bounds, self._limits = ask, bounds, limits
         if ask.open_ended and limits["unbounded_call_usd"] is not None:
             self._order["unbounded"] = ask.open_ended[0]
         elif ask.open_ended and bounds.unseen_tokens is None:
@@ -103,13 +103,21 @@ class ModelHold(GuardHold):
             self._order["cache_write"] = "any"
         if ask.max_output_tokens != 0:
             # What a tool says to a model of its own is the agent's doing, and no person's.
-            self._order["after_person"] = ask.after_person and not (_scope.hold() and _scope.hold().tool)
+            self._order["after_person"] = ask.after_person and not _scope.is_in_a_tool()
             self._order["min_output_tokens"] = max(limits["min_output_tokens"], ask.least_output_tokens)
 
     @property
     def max_tool_uses(self) -> int | None:
         uses: int | None = self._grant.get("max_tool_uses")
         return uses
+
+    @property
+    def input_tokens(self) -> int:
+        return int(self._order["input_tokens"])
+
+    @property
+    def guessed_tokens(self) -> int:
+        return self.input_tokens - self._input.billed_tokens - self._input.allowed_tokens
 
     def capped(self, parameters: Any) -> Any:
         """A request's parameters, with any output cap among them lowered to the grant."""
@@ -120,16 +128,14 @@ class ModelHold(GuardHold):
         }
 
     def thinking_within(self, thinking: Any) -> Any:
-        return with_budget_under(thinking, self.max_output_tokens, self._asked.max_output_tokens)
+        return with_budget_under(thinking, self.max_output_tokens, self.asked.max_output_tokens)
 
     async def _reserve(self) -> None:
         """A refusal would stop the run, so bytes give way to a count before they can cause one."""
-        loose = self._order["input_tokens"]
-        guessed = loose - self._input.billed_tokens - self._input.allowed_tokens
-        if (guessed > LARGE_GUESS_TOKENS or "passes" in self._order) and await self._is_squeezed():
-            counted = await self._asked.count() if self._asked.count else None
+        if (self.guessed_tokens > LARGE_GUESS_TOKENS or "passes" in self._order) and await self._is_squeezed():
+            counted = await self.asked.count() if self.asked.count else None
             likely = counted + self._input.allowed_tokens if counted else self._input.tokens(self._bounds.likely_tokens)
-            self._order["input_tokens"] = min(loose, likely)
+            self._order["input_tokens"] = min(self.input_tokens, likely)
         await super()._reserve()
 
     async def _is_squeezed(self) -> bool:
@@ -143,13 +149,17 @@ class ModelHold(GuardHold):
         is_lowered = offer["max_output_tokens"] < wanted or offer["max_tool_uses"] is not None
         return bool(is_lowered or offer["model"] != self._order["model"])
 
-    async def settle_reply(self, reply: Any, *, reply_id: str | None = None, failed: bool = False) -> None:
+    async def settle_reply(
+        self, reply: Any, *, reply_id: str | None = None, failed: bool = False, estimated: bool = False
+    ) -> None:
         body = settle_body(reply)
-        if tier := self._asked.terms.get("service_tier"):
+        if tier := self.asked.terms.get("service_tier"):
             body.setdefault("service_tier", tier)
-        if tokens := total_tokens(body["usage"]):
-            in_one_pass = not (self._asked.open_ended or "passes" in self._order)
-            self._bounds.remember(self._asked.prompt, reply_id, tokens, in_one_pass=in_one_pass)
+        if estimated:
+            body["estimated"] = True
+        elif tokens := total_tokens(body["usage"]):
+            in_one_pass = not (self.asked.open_ended or "passes" in self._order)
+            self._bounds.remember(self.asked.prompt, reply_id, tokens, in_one_pass=in_one_pass)
         await self._end("settle", body | {"failed": failed})
 
     async def _end_unsettled(self, error: BaseException | None) -> None:

@@ -19,8 +19,9 @@ _wrappers: "weakref.WeakSet[Handler]" = weakref.WeakSet()
 def wrap(owner: Any, name: str, handler: Handler, *, always: bool = False) -> None:
     """`owner` is a class or a module. With `always`, the handler is called outside a guard too."""
     found = vars(owner)[name]
-    plain = found.__func__ if isinstance(found, classmethod) else found
-    if not inspect.isfunction(plain) or plain in _wrappers:
+    # By `getattr`, another library's wrapper is given the chance to bind itself.
+    plain = found.__func__ if isinstance(found, classmethod) else getattr(owner, name)
+    if not callable(plain) or isinstance(found, staticmethod) or (inspect.isfunction(plain) and plain in _wrappers):
         return
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -31,7 +32,7 @@ def wrap(owner: Any, name: str, handler: Handler, *, always: bool = False) -> No
 
     wrapper = functools.wraps(plain)(call_and_wait if inspect.iscoroutinefunction(plain) else call)
     _wrappers.add(wrapper)
-    setattr(owner, name, wrapper if found is plain else classmethod(wrapper))
+    setattr(owner, name, classmethod(wrapper) if isinstance(found, classmethod) else wrapper)
 
 
 def intercept(base: type, **handlers: Handler) -> None:

@@ -8,12 +8,14 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
 from spendbrake import _scope
-from spendbrake._api import Api, log
-from spendbrake._errors import BadRequest, SpendbrakeError
+from spendbrake._api import Api
+from spendbrake._errors import BadRequest, SpendbrakeError, Stopped
 from spendbrake._failures import retry_after_s
 from spendbrake._run import AsyncRun, Run
+from spendbrake.guards import _botocore
 from spendbrake.guards._errors import unbounded
 from spendbrake.guards._holds import CAP_NAMES, Ask, ModelHold, ToolCall, ToolHold
+from spendbrake.guards._intercept import is_a
 from spendbrake.guards._prompt import Bounds, Prompt, only_text
 from spendbrake.guards._streams import Work, each_within
 
@@ -21,6 +23,12 @@ T = TypeVar("T")
 FIRST_PAUSE_S = 0.5
 LONGEST_PAUSE_S = 60
 OUR_KEYS = ("sb_run_", "sb_agent_", "sb_service_")
+OPENAI_EMBEDDERS = ("OpenAIEmbeddings", "OpenAIEmbeddingModel")  # Their requests are metered as they leave.
+LOCAL_EMBEDDERS = (
+    *("SentenceTransformerEmbeddingModel", "TestEmbeddingModel"),
+    *("FastEmbedEmbeddings", "GPT4AllEmbeddings", "HuggingFaceBgeEmbeddings", "HuggingFaceEmbeddings"),
+    *("LlamaCppEmbeddings", "OllamaEmbeddings", "OpenVINOEmbeddings", "SpacyEmbeddings"),
+)
 
 
 class Meter:
@@ -68,22 +76,32 @@ class Meter:
         async with AsyncExitStack() as stack, self.model(ask, start) as (hold, parts):
             yield hold, await stack.enter_async_context(aclosing(whole(*parts)))
 
-    async def embedding(self, model: str, texts: Any, work: Work[T], tokens_of: Callable[[T], int | None]) -> T:
-        """For a client whose requests we cannot read. A model with no price is taken to run on this machine."""
-        if model in self.bounds.free_models or is_covered():
+    async def has_price(self, model: str) -> bool:
+        if model not in self.bounds.priced:
+            order = {"model": model, "input_tokens": 0, "max_output_tokens": 0, "dry_run": True}
+            try:
+                await self._run._live().reserve(self._api, order)
+                self.bounds.priced[model] = True
+            except (BadRequest, Stopped) as error:  # The call's own reserve will meet any other refusal.
+                if getattr(error, "code", None) != "unknown_model":
+                    return True
+                self.bounds.priced[model] = False
+        return self.bounds.priced[model]
+
+    async def embedding(
+        self, embedder: Any, model: str, texts: Any, work: Work[T], tokens_of: Callable[[T], int | None]
+    ) -> T:
+        if is_covered() or is_gateway(embedder, *(getattr(embedder, name, None) for name in ("client", "_client"))):
+            return await work()
+        if is_a(embedder, *OPENAI_EMBEDDERS):
+            return await self.passed_on(work, to_gateway=False)
+        if is_a(embedder, *LOCAL_EMBEDDERS) and not await self.has_price(model):
             return await work()
         ask = Ask(Prompt(model, texts, (), only_text), 0, {"cache_write": "none"})
-        try:
-            async with self.model(ask, lambda _: work()) as (hold, result):
-                tokens = tokens_of(result)
-                await hold.settle_reply({"prompt_tokens": tokens, "total_tokens": tokens} if tokens else None)
-            return result
-        except BadRequest as error:
-            if error.code != "unknown_model":
-                raise
-        log.warning("The embedding model %r has no price, so its calls are not charged.", model)
-        self.bounds.free_models.add(model)
-        return await work()
+        async with self.model(ask, lambda _: work()) as (hold, result):
+            tokens = tokens_of(result)
+            await hold.settle_reply({"prompt_tokens": tokens, "total_tokens": tokens} if tokens else None)
+        return result
 
     async def tool(self, call: ToolCall, work: Callable[[ToolHold], Awaitable[T]], result_of: Callable[[T], Any]) -> T:
         if isinstance(outer := _scope.hold(), ToolHold) and outer.key == call.key:
@@ -173,7 +191,10 @@ def cap_in(parameters: Any) -> int | None:
 
 
 def is_gateway(*clients: Any) -> bool:
-    """Whether one of these clients or models has a credential of ours for its key."""
+    """Whether one of these clients or models has a credential of ours for its key, or for Bedrock, our address."""
+    if any(_botocore.address_of(client).startswith(f"{meters().run._api.url}/") for client in clients):
+        return True
+    clients += tuple(getattr(client, "_api_client", None) for client in clients)  # Google's keeps its key there.
     keys = (getattr(client, name, "") for client in clients for name in ("api_key", "auth_token", "google_api_key"))
     revealed = (key.get_secret_value() if hasattr(key, "get_secret_value") else key for key in keys)
     return any(str(key).startswith(OUR_KEYS) for key in revealed)

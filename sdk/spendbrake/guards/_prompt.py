@@ -94,7 +94,7 @@ class Bounds:
         self.likely_tokens = count_tokens or _generous_estimate
         self.unseen_tokens = unseen_tokens
         self._billed: OrderedDict[int | str, int] = OrderedDict()  # By a prefix's hash, or a reply's id.
-        self.free_models: set[str] = set()  # Embedding models that turned out to have no price.
+        self.priced: dict[str, bool] = {}  # For the models that may run with no price.
         self._lock = threading.Lock()
 
     def input_of(self, prompt: Prompt, *, more_unseen: bool = False) -> Input:

@@ -23,7 +23,9 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 from pydantic_ai.transcription.base import TranscriptionModel
 
+from spendbrake import _scope
 from spendbrake._api import Json, log
+from spendbrake.guards import _botocore
 from spendbrake.guards._blocks import image_tokens
 from spendbrake.guards._guard import BaseGuard, watch_framework
 from spendbrake.guards._holds import Ask, ModelHold, ToolCall, ToolHold
@@ -42,6 +44,7 @@ _NOT_SENT = ("timestamp", "metadata")
 _LOCAL_NATIVE_TOOLS = ("memory", "computer_use")
 _TURNS = {"user-prompt": Turn.PERSON, "text": Turn.MODEL, "tool-return": Turn.RESULT, "retry-prompt": Turn.RESULT}
 _OFFICIAL_MODELS = ("OpenAIChatModel", "OpenAIResponsesModel", "AnthropicModel")
+_GOOGLES_USUAL_ATTEMPTS = 5  # Once it has been given retry options.
 
 
 class Guard(BaseGuard, AbstractCapability[Any]):
@@ -72,8 +75,8 @@ class _ModelRequest:
     ) -> None:
         self.model, self.messages, self.given, self.parameters = model, messages, given, parameters
         self.settings: Json = {**(model.settings or {}), **(given or {})}
-        self.client = getattr(model, "client", None)
-        self.to_gateway = is_gateway(self.client, getattr(self.client, "_api_client", None))
+        self.client: Any = getattr(model, "client", None)
+        self.to_gateway = is_gateway(self.client)
 
     def is_metered_on_its_way(self, method: Handler) -> bool:
         official = is_a(self.model, *_OFFICIAL_MODELS) and is_metered_here(method, self.client)
@@ -126,8 +129,18 @@ class _ModelRequest:
         ask.open_ended = [tool.kind for tool in parameters.native_tools if tool.kind not in _LOCAL_NATIVE_TOOLS]
         ask.after_person = after_person((_TURNS.get(part.part_kind) for part in parts), is_agent=bool(tools))
         ask.least_output_tokens = least_cap(settings.get("anthropic_thinking"))
-        ask.retries = settings.get("max_retries", getattr(self.client, "max_retries", 0))
+        ask.retries = _botocore.take_over_retries(self.client) or self.retries
         return ask
+
+    @property
+    def retries(self) -> int:
+        """Those that the setting `max_retries` turns off."""
+        if _botocore.address_of(self.client):
+            return 0
+        of_client = getattr(self.client, "max_retries", 0)
+        if is_a(self.model, "GoogleModel") and (options := self.client._api_client._http_options.retry_options):
+            of_client = (_GOOGLES_USUAL_ATTEMPTS if options.attempts is None else max(options.attempts, 1)) - 1
+        return int(self.settings.get("max_retries", of_client))
 
     async def _count(self) -> int | None:
         try:
@@ -145,7 +158,7 @@ class _ModelRequest:
             changes["extra_body"] = hold.capped(extras)
         if thinking := self.settings.get("anthropic_thinking"):
             changes["anthropic_thinking"] = hold.thinking_within(thinking)
-        if hasattr(self.client, "max_retries"):
+        if self.retries:
             changes["max_retries"] = 0
         return model, cast("ModelSettings", {**(self.given or {}), **changes})
 
@@ -157,9 +170,14 @@ class _ModelRequest:
         await hold.settle_reply(response, reply_id=response.provider_response_id)
 
 
-def _is_passed_over(model: Model) -> bool:
-    """A model made of others is metered in those, which have the names and the prices."""
-    return is_held() or isinstance(model, WrapperModel | FallbackModel)
+async def _is_passed_over(model: Model) -> bool:
+    """A model made of others is metered in those, which have the names and the prices. A tool's stand-in is free."""
+    if is_held() or isinstance(model, WrapperModel | FallbackModel):
+        return True
+    is_a_stand_in = is_a(model, "TestModel") or (
+        is_a(model, "FunctionModel") and model.model_name.startswith("function:")
+    )
+    return is_a_stand_in and _scope.is_in_a_tool() and not await meters().on_loop.has_price(model.model_name)
 
 
 async def _request(
@@ -172,7 +190,7 @@ async def _request(
     def send(model: Model, settings: ModelSettings | None) -> Any:
         return plain(model, messages, settings, model_request_parameters)
 
-    if _is_passed_over(model):
+    if await _is_passed_over(model):
         return await send(model, model_settings)
     return await _ModelRequest(model, messages, model_settings, model_request_parameters).made_by(plain, send)
 
@@ -184,7 +202,7 @@ async def _compact_messages(plain: Handler, model: Model, request_context: Model
         return plain(model, granted, **options)
 
     asked = request_context
-    if _is_passed_over(model) or plain is _CANNOT_COMPACT:
+    if await _is_passed_over(model) or plain is _CANNOT_COMPACT:
         return await plain(model, asked, **options)
     request = _ModelRequest(model, asked.messages, asked.model_settings, asked.model_request_parameters)
     return await request.made_by(plain, send)
@@ -203,7 +221,7 @@ async def _request_stream(
         return stack.enter_async_context(plain(model, messages, settings, model_request_parameters, run_context))
 
     async with AsyncExitStack() as metering, AsyncExitStack() as stack:
-        if _is_passed_over(model):
+        if await _is_passed_over(model):
             yield await open_stream(model, model_settings)
             return
         request, meter = _ModelRequest(model, messages, model_settings, model_request_parameters), meters().on_loop
@@ -244,9 +262,11 @@ async def _embed(plain: Handler, model: EmbeddingModel, inputs: Any, **options: 
     def embed() -> Any:
         return plain(model, inputs, **options)
 
-    if isinstance(model, WrapperEmbeddingModel) or is_a(model, "OpenAIEmbeddingModel"):
+    if isinstance(model, WrapperEmbeddingModel):
         return await embed()
-    return await meters().on_loop.embedding(model.model_name, inputs, embed, lambda result: result.usage.input_tokens)
+    return await meters().on_loop.embedding(
+        model, model.model_name, inputs, embed, lambda result: result.usage.input_tokens
+    )
 
 
 async def _call_tool(

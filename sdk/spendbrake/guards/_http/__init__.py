@@ -9,6 +9,7 @@ import importlib
 import inspect
 import re
 import sys
+import traceback
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +23,9 @@ from spendbrake.guards._meter import OUR_KEYS, Meter, is_covered, is_held, meter
 
 FRAMEWORKS: set[str] = set()
 CLIENT_ERRORS = {"openai": "OpenAIError", "anthropic": "AnthropicError"}  # A client passes these on as they are.
-ON_THE_WAY = ("spendbrake", "httpx", "httpx2", *CLIENT_ERRORS)
+# These wrap the clients, and so stand between them and their callers.
+TRACERS = ("ddtrace", "langfuse", "langsmith", "logfire", "newrelic", "openinference", "opentelemetry", "sentry_sdk")
+ON_THE_WAY = ("spendbrake", "httpx", "httpx2", "wrapt", *CLIENT_ERRORS, *TRACERS)
 UNMETERABLE = re.compile(r"/(images/\w+|audio/\w+|videos|batches)$")
 
 
@@ -77,10 +80,8 @@ def _is_ours(request: Any) -> bool:
 
 def _sent_by_a_framework() -> bool:
     """Embeddings and compactions, for example, go through no model class. What your own code sends is yours to hold."""
-    frame, module = inspect.currentframe(), __name__
-    while module.partition(".")[0] in ON_THE_WAY and frame and (frame := frame.f_back):
-        module = frame.f_globals.get("__name__", "")
-    return _is_of_a_framework(module)
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return _is_of_a_framework(next((module for module in callers if module.partition(".")[0] not in ON_THE_WAY), ""))
 
 
 def _is_of_a_framework(module: str) -> bool:

@@ -9,13 +9,13 @@ from spendbrake.guards._http.ports import Port
 from spendbrake.guards._http.requests import PaidRequest
 from spendbrake.guards._prompt import FRAMING_TOKENS
 
-COUNT_WITHIN_S = 15
+COUNT_WITHIN_S, COUNT_AFTER_CUT_WITHIN_S = 15, 5
 # What the counting endpoints take. They refuse any other field.
 IN_RESPONSES = ("model", "input", "instructions", "previous_response_id", "tools", "tool_choice", "reasoning", "text")
 IN_MESSAGES = ("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config", "context_management")
 
 
-async def count_input(port: Port, request: Any, paid: PaidRequest) -> int | None:
+async def count_input(port: Port, request: Any, paid: PaidRequest, within_s: float = COUNT_WITHIN_S) -> int | None:
     """None if the provider cannot say."""
     prompt, base = paid.ask.prompt, request.url.path.removesuffix(paid.endpoint)
     if prompt.unseen or paid.is_signed:
@@ -29,7 +29,7 @@ async def count_input(port: Port, request: Any, paid: PaidRequest) -> int | None
         body, more_tokens = _chat_as_text(paid), FRAMING_TOKENS + prompt.pieces[0].more_tokens
     else:
         return None
-    counting = port.request_like(request, encode(body), COUNT_WITHIN_S, request.url.copy_with(path=path))
+    counting = port.request_like(request, encode(body), within_s, request.url.copy_with(path=path))
     try:
         response = await port.send(counting)
         try:

@@ -10,10 +10,12 @@ from spendbrake import _scope
 from spendbrake._failures import UNBILLED
 from spendbrake.guards._errors import raised_as
 from spendbrake.guards._holds import ModelHold
-from spendbrake.guards._http import counting, requests
+from spendbrake.guards._http import counting, cuts, requests
 from spendbrake.guards._http.ports import Port
 from spendbrake.guards._http.replies import Reply
 from spendbrake.guards._meter import LONGEST_PAUSE_S, Meter
+
+WORTH_COUNTING_TOKENS = 1000
 
 
 async def metered(meter: Meter, port: Port, request: Any, endpoint: str, passed_on: tuple[type, ...]) -> Any:
@@ -43,23 +45,45 @@ async def metered(meter: Meter, port: Port, request: Any, endpoint: str, passed_
             return
         if reply.failed_before_output:
             await hold.release()
+        elif is_a_stream and not (reply.is_billed and reply.summary()) and _can_estimate(paid, reply):
+            await _settle_cut(hold, port, request, paid, reply)
         elif reply.is_billed:
             await hold.settle_reply(reply.summary(), reply_id=reply.id, failed=reply.failed)
 
     reply = Reply(searches=paid.sure_searches)
     async with AsyncExitStack() as stack:
         hold, response = await stack.enter_async_context(meter.model(paid.ask, start))
+        is_a_stream = paid.streams and "json" not in response.headers.get("content-type", "")
         stack.push_async_callback(end)
         stack.push_async_callback(port.close, response)
         if not response.is_success:
             await _failed(hold, response)
-        elif paid.streams and "json" not in response.headers.get("content-type", ""):
+        elif is_a_stream:
             rest = stack.pop_all()
             return await port.response_like(response, chunks(rest), rest.aclose)
         content = await hold.within_limits(functools.partial(port.read, response))
         with suppress(ValueError, RecursionError):
             reply.whole(json.loads(content))
     return response
+
+
+def _can_estimate(paid: requests.PaidRequest, reply: Reply) -> bool:
+    """If not, the hold is all that is known."""
+    terms = paid.ask.terms
+    if cuts.is_chat(terms):
+        return not (terms["audio"] or paid.ask.open_ended or "passes" in terms)
+    return not reply.shown.started_a_tool
+
+
+async def _settle_cut(hold: ModelHold, port: Port, request: Any, paid: requests.PaidRequest, reply: Reply) -> None:
+    terms = paid.ask.terms
+    output_tokens = min(reply.shown.output_tokens(paid.body, terms), hold.max_output_tokens * terms.get("choices", 1))
+    input_tokens = hold.input_tokens
+    if not reply.counts_input and hold.guessed_tokens > WORTH_COUNTING_TOKENS:
+        counted = await counting.count_input(port, request, paid, counting.COUNT_AFTER_CUT_WITHIN_S)
+        input_tokens = min(input_tokens, counted or input_tokens)
+    failed = reply.failed or not reply.ended
+    await hold.settle_reply(reply.estimate(input_tokens, output_tokens), failed=failed, estimated=True)
 
 
 async def _failed(hold: ModelHold, response: Any) -> None:

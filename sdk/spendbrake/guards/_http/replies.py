@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from spendbrake._api import Json
-from spendbrake._usage import usage_in
+from spendbrake._usage import INPUT_COUNTS, usage_in
 from spendbrake.guards._blocks import inner, objects
+from spendbrake.guards._http.cuts import Shown
 
 LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 KEPT = ("id", "model", "service_tier", "tool_usage", "output", "content")
@@ -17,6 +18,7 @@ class Reply:
         self._final = False  # The usage is the provider's last word.
         self.ended = False  # No event will follow.
         self.failed = False
+        self.shown = Shown()
         self._has_output = self._finished = False
         self._usage: Json = {}
         self._fields: Json = {"tool_usage": {"web_search": {"num_requests": searches}}} if searches else {}
@@ -38,6 +40,17 @@ class Reply:
 
     def summary(self) -> Json | None:
         return self._fields | {"usage": self._usage} if _counts_something(self._usage) else None
+
+    @property
+    def counts_input(self) -> bool:
+        return any(map(self._usage.get, INPUT_COUNTS))
+
+    def estimate(self, input_tokens: int, output_tokens: int) -> Json:
+        """As `summary`, with these in place of what the provider has yet to count."""
+        usage = self._usage if self.counts_input else {"input_tokens": input_tokens}
+        output = "completion_tokens" if "prompt_tokens" in usage else "output_tokens"
+        usage = {name: count for name, count in usage.items() if "cost" not in name}  # A stated one is out of date.
+        return self._fields | {"usage": usage | {output: max(usage.get(output) or 0, output_tokens)}}
 
     def whole(self, body: Any) -> None:
         if isinstance(body, dict):
@@ -63,6 +76,7 @@ class Reply:
             return
         with suppress(ValueError, RecursionError):
             if isinstance(event := json.loads(data), dict):
+                self.shown.note(event)
                 self._read(event)
 
     def _read(self, event: Json) -> None:

@@ -11,8 +11,10 @@ from langchain_core.messages.ai import add_usage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk
 from langgraph.errors import GraphBubbleUp
 
+from spendbrake import _scope
 from spendbrake._api import Json
 from spendbrake._transport import run_now
+from spendbrake.guards import _botocore
 from spendbrake.guards._blocks import content_block, objects
 from spendbrake.guards._errors import raised_as, unbounded
 from spendbrake.guards._holds import CAP_NAMES, Ask, ModelHold
@@ -47,31 +49,39 @@ def install() -> None:
     intercept(Embeddings, embed_documents=_embed, embed_query=_embed, aembed_documents=_aembed, aembed_query=_aembed)
 
 
+def _is_passed_over(model: Any) -> bool:
+    """LangChain's fake models spend nothing, so a tool may call one that has no name to look up a price by."""
+    is_fake = any(kind.__module__.startswith("langchain_core.language_models.fake") for kind in type(model).__mro__)
+    return is_held() or (is_fake and _scope.is_in_a_tool() and not _name_of(model))
+
+
+def _name_of(model: Any) -> str | None:
+    return next((name for field in _NAME_FIELDS if isinstance(name := getattr(model, field, None), str)), None)
+
+
 def _generate(plain: Handler, /, *args: Any, **kwargs: Any) -> Any:
-    if is_held():
+    if _is_passed_over(args[0]):
         return plain(*args, **kwargs)
     return run_now(_ChatRequest(meters().blocking, plain, *args, **kwargs).made_by(awaitable(plain)))
 
 
 async def _agenerate(plain: Handler, /, *args: Any, **kwargs: Any) -> Any:
-    if is_held():
+    if _is_passed_over(args[0]):
         return await plain(*args, **kwargs)
     return await _ChatRequest(meters().on_loop, plain, *args, **kwargs).made_by(plain)
 
 
 def _stream(plain: Handler, /, *args: Any, **kwargs: Any) -> Any:
-    if is_held():
+    if _is_passed_over(args[0]):
         return plain(*args, **kwargs)
     request = _ChatRequest(meters().blocking, plain, *args, **kwargs)
     return as_sync(request.streamed_by(lambda *args, **kwargs: as_async(plain(*args, **kwargs))))
 
 
 def _astream(plain: Handler, /, *args: Any, **kwargs: Any) -> Any:
-    return (
-        plain(*args, **kwargs)
-        if is_held()
-        else _ChatRequest(meters().on_loop, plain, *args, **kwargs).streamed_by(plain)
-    )
+    if _is_passed_over(args[0]):
+        return plain(*args, **kwargs)
+    return _ChatRequest(meters().on_loop, plain, *args, **kwargs).streamed_by(plain)
 
 
 class _ChatRequest:
@@ -81,7 +91,7 @@ class _ChatRequest:
         self._meter, self._model, self._arguments, self._settings = meter, model, (messages, *args), kwargs
         found: Json = {name: getattr(model, name, None) for name in _CLIENTS}
         self._clients = {name: client for name, client in found.items() if hasattr(client, "with_options")}
-        self._to_gateway = is_gateway(model, *self._clients.values())
+        self._to_gateway = is_gateway(model, getattr(model, "client", None), *self._clients.values())
         official = is_a(model, "BaseChatOpenAI", "ChatAnthropic") and is_metered_here(method, *self._clients.values())
         self._is_metered_on_its_way = self._to_gateway or (official and bool(self._clients))
 
@@ -134,7 +144,8 @@ class _ChatRequest:
         ask.open_ended += [kind for tool in objects(tools) for kind in _GOOGLE_TOOLS if tool.get(kind) is not None]
         ask.after_person = after_person((_TURNS.get(each.type) for each in self._arguments[0]), is_agent=bool(tools))
         ask.least_output_tokens = least_cap(values.get("thinking"))
-        ask.retries = max((client.max_retries for client in self._clients.values()), default=0)
+        retries = [client.max_retries for client in self._clients.values()]
+        ask.retries = max([*retries, _botocore.take_over_retries(getattr(model, "client", None))])
         return ask
 
     def _as_granted(self, send: Callable[..., Any], hold: ModelHold) -> Any:
@@ -181,7 +192,7 @@ def _joined(chunks: list[ChatGenerationChunk]) -> AIMessageChunk:
 
 
 def _complete(plain: Handler, model: BaseLLM, /, *args: Any, **kwargs: Any) -> Any:
-    if not is_a(model, "BaseOpenAI"):
+    if not (is_a(model, "BaseOpenAI") or _is_passed_over(model)):
         with raised_as(GraphBubbleUp):
             refuse_unless_paid_for(f"{type(model).__name__}, which is no chat model")
     return plain(model, *args, **kwargs)
@@ -197,8 +208,7 @@ async def _aembed(plain: Handler, model: Embeddings, /, *args: Any, **kwargs: An
 
 async def _embedded(meter: Meter, plain: Handler, model: Embeddings, args: tuple[Any, ...], kwargs: Json) -> Any:
     """One with no model's name is a cache or another wrapper. LangChain gives no usage, so the hold is charged."""
-    name = next((name for field in _NAME_FIELDS if isinstance(name := getattr(model, field, None), str)), None)
     with raised_as(GraphBubbleUp):
-        if name is None or is_a(model, "OpenAIEmbeddings"):
+        if (name := _name_of(model)) is None:
             return await plain(model, *args, **kwargs)
-        return await meter.embedding(name, (args, kwargs), lambda: plain(model, *args, **kwargs), lambda _: None)
+        return await meter.embedding(model, name, (args, kwargs), lambda: plain(model, *args, **kwargs), lambda _: None)
