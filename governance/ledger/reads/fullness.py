@@ -18,20 +18,20 @@ NEAR_PERCENT = 80
 _PINNED = "CASE WHEN pinned_until > %(now)s THEN pinned_date END"
 _CALENDARS = f"""SELECT DISTINCT timezone, billing_day, {_PINNED}, pinned_month_first, pinned_month_through
 FROM tenants_tenant"""
+# Every tenant has a calendar. The join is an outer one so that the planner, which expects few to match, counts on all.
 _PAYERS = f"""
 SELECT slug, name, plan_id, today, week, month, month_last, CASE WHEN extra_date = today THEN extra_usd ELSE 0 END extra
-FROM tenants_tenant JOIN json_to_recordset(%(calendars)s::json) calendar (
+FROM tenants_tenant t LEFT JOIN json_to_recordset(%(calendars)s::json) calendar (
     timezone text, billing_day int2, pinned date, first date, through date, today date, week date, month date,
     month_last date
-) USING (timezone, billing_day)
-WHERE {_PINNED} IS NOT DISTINCT FROM pinned
-    AND (pinned_month_first, pinned_month_through) IS NOT DISTINCT FROM (first, through)
-    AND archived = %(archived)s AND (%(plan)s::text IS NULL OR plan_id = %(plan)s)
+) ON (t.timezone, t.billing_day) = (calendar.timezone, calendar.billing_day)
+    AND ({_PINNED}, pinned_month_first, pinned_month_through) IS NOT DISTINCT FROM (pinned, first, through)
+WHERE archived = %(archived)s AND (%(plan)s::text IS NULL OR plan_id = %(plan)s)
     AND (%(search)s = '' OR strpos(lower(slug || ' ' || name), lower(%(search)s)) > 0)"""
 _ENFORCED = "SELECT * FROM tenants_budget WHERE per = 'tenant' AND mode = 'enforce'"
 _BUDGET = "payer.*, b.period, b.feature, b.model, b.limit_usd, b.feature = '' AND b.model = '' AS plain"
 _IN_FORCE = f"""
-SELECT {_BUDGET}, true AS own FROM payer JOIN ({_ENFORCED}) b ON tenant_id = slug UNION ALL
+SELECT {_BUDGET}, true AS own FROM payer LEFT JOIN ({_ENFORCED}) b ON tenant_id = slug UNION ALL
 SELECT {_BUDGET}, false FROM payer JOIN ({_ENFORCED}) b USING (plan_id) WHERE NOT EXISTS (
     SELECT FROM ({_ENFORCED}) own
     WHERE own.tenant_id = slug AND (own.period, own.feature, own.model) = (b.period, b.feature, b.model))"""
@@ -49,26 +49,23 @@ _SPENT = """coalesce(
         AND b.feature IN ('', u.feature) AND (b.model = '' OR b.model IN (granted_model, u.model))) END, 0)"""
 _RANKED = f"""
 WITH payer AS MATERIALIZED (
-    SELECT t.*, coalesce(spent_usd, 0) AS today_usd FROM ({_PAYERS}) t
-    LEFT JOIN ledger_daytotal ON scope = slug AND date = today AND date = ANY (%(open_dates)s::date[])
+    SELECT t.*, coalesce((SELECT spent_usd FROM ledger_daytotal WHERE scope = slug AND date = today), 0) AS today_usd
+    FROM ({_PAYERS}) t
 ), used AS (
-    SELECT slug, daily, CASE WHEN daily THEN today_usd ELSE {_SPENT} END AS spent_usd,
-        CASE WHEN daily THEN limit_usd + extra ELSE limit_usd END AS limit_usd
+    SELECT slug, name, today_usd, daily, CASE WHEN daily THEN limit_usd + extra ELSE limit_usd END AS limit_usd,
+        CASE WHEN daily THEN today_usd WHEN period IS NOT NULL THEN {_SPENT} END AS spent_usd
     FROM ({_IN_FORCE}) b, LATERAL ({_SPAN}) span, LATERAL (SELECT period = 'day' AND plain AS daily) d OFFSET 0
-), fullest AS (
-    SELECT slug, max(CASE WHEN limit_usd = 0 THEN 1 ELSE spent_usd::float8 / limit_usd::float8 END) AS share,
-        bool_or(100 * spent_usd >= {NEAR_PERCENT} * limit_usd) AS near,
-        min(limit_usd) FILTER (WHERE daily) AS daily_usd
-    FROM used GROUP BY slug
 )
-SELECT slug, count(*) OVER () FROM payer LEFT JOIN fullest USING (slug) WHERE near OR NOT %(near)s
+SELECT slug, count(*) OVER () FROM used GROUP BY slug
+HAVING NOT %(near)s OR bool_or(100 * spent_usd >= {NEAR_PERCENT} * limit_usd)
 ORDER BY {{order}}, slug OFFSET %(start)s LIMIT %(size)s
 """
+_SHARE = "CASE WHEN limit_usd = 0 THEN 1 ELSE spent_usd / limit_usd END"
 ORDERS = {
-    "share": "share DESC NULLS LAST, today_usd DESC",
-    "spent": "today_usd DESC",
-    "limit": "daily_usd DESC",
-    "name": "lower(coalesce(nullif(name, ''), slug))",
+    "share": f"max({_SHARE}) DESC NULLS LAST, max(today_usd) DESC",
+    "spent": "max(today_usd) DESC",
+    "limit": "min(limit_usd) FILTER (WHERE daily) DESC",
+    "name": "lower(coalesce(nullif(min(name), ''), slug))",
 }
 _SUBJECTS = f"""
 SELECT split_part(subject, ':', 1), period, count(*), count(*) FILTER (WHERE spent_usd >= limit_usd)
@@ -132,5 +129,4 @@ def _calendars(now: datetime) -> dict[str, Any]:
                 | {"today": today, "week": today - timedelta(today.weekday())}
                 | {"month": month.first, "month_last": month.last}
             )
-    open_dates = list({calendar["today"] for calendar in calendars})
-    return {"now": now, "calendars": msgspec.json.encode(calendars).decode(), "open_dates": open_dates}
+    return {"now": now, "calendars": msgspec.json.encode(calendars).decode()}
