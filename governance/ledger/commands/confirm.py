@@ -16,9 +16,9 @@ class Confirm(HoldCommand, kw_only=True):
     def apply(self, working: WorkingSet) -> HoldState:
         _, hold = self.reach(working, ("admin",))
         if hold.unconfirmed_usd and hold.cost_usd:
-            sides = {"before": {"unconfirmed_usd": plain(hold.unconfirmed_usd)}, "after": {"unconfirmed_usd": None}}
+            before, after = {"unconfirmed_usd": plain(hold.unconfirmed_usd)}, {"unconfirmed_usd": None}
             same = Ending(hold.state, hold.cost_usd, bool(hold.estimated), hold.input_tokens, hold.output_tokens)
             same.reported, same.cached_tokens = not hold.unreported, hold.cached_tokens
             charges.end_hold(working, hold, same, REASON, self.actor)
-            working.audit(self.actor, "charge.confirm", hold.id, tenant=hold.tenant_id, **sides)
+            working.audit(self.actor, "charge.confirm", hold.id, tenant=hold.tenant_id, before=before, after=after)
         return hold

@@ -61,8 +61,8 @@ class HoldFilter(filters.FilterSet):
     def is_estimated(self, holds: QuerySet[Hold], _name: str, estimated: bool) -> QuerySet[Hold]:
         return holds.filter(estimated=True) if estimated else holds.filter(estimated__isnull=True)
 
-    def is_unconfirmed(self, holds: QuerySet[Hold], _name: str, unconfirmed: bool) -> QuerySet[Hold]:
-        return holds.filter(unconfirmed_usd__isnull=not unconfirmed)
+    def is_unconfirmed(self, holds: QuerySet[Hold], _name: str, value: bool) -> QuerySet[Hold]:
+        return holds.filter(unconfirmed_usd__isnull=not value)  # The schema takes its type from `value`.
 
 
 class AuditFilter(filters.FilterSet):
