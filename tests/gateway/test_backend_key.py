@@ -1,6 +1,7 @@
 """One service key for a whole backend, with the tenant, feature, user and session in headers."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
@@ -66,6 +67,13 @@ def test_a_session_is_one_run_until_it_is_idle(new_backend, gateway, cleanup):
     gateway.clock.advance(601)
     assert call(backend, **named[0]).headers["spendbrake-run"] != runs[0]
     assert ok(backend.admin.get(f"/runs/{runs[0]}"))["state"] == "finished"
+
+
+def test_first_calls_that_arrive_together_open_one_run(new_backend):
+    backend = new_backend()
+    with ThreadPoolExecutor(12) as pool:
+        replies = list(pool.map(lambda _: call(backend, user="ada", session="a"), range(12)))
+    assert [reply.headers["spendbrake-run"] for reply in replies] == [backend.run["id"]] * 12
 
 
 def test_two_tenants_may_use_the_same_session_name(new_backend):
