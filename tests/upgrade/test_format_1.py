@@ -20,7 +20,8 @@ from tests.support.postgres import SECRET_KEY, SPENDBRAKE, clean_environment, sq
 
 HERE = Path(__file__).parent
 KNOWN = json.loads((HERE / "format_1.json").read_text())
-SETTINGS_OF_RUNS = "limits"  # They follow the features, whose defaults a release may change.
+# A run's limits follow its feature, whose defaults a release may change, and an alert is worded when it is read.
+NOT_STORED = ("limits", "headline", "details")
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def upgraded(postgres, django_db_setup, django_db_blocker):
 def within(old, new):
     """`new`, without the fields that have been added since `old`."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return {name: old[name] if name == SETTINGS_OF_RUNS else within(old[name], new.get(name)) for name in old}
+        return {name: old[name] if name in NOT_STORED else within(old[name], new.get(name)) for name in old}
     if isinstance(old, list) and len(old) == len(new):
         return [within(*pair) for pair in zip(old, new, strict=True)]
     return new
