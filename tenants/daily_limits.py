@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from tenants.models import DAILY, GLOBAL, Budget, Scope, Tenant
+from tenants.models import DAILY, GLOBAL, Budget, Payer, Tenant
 
 
 def _is_daily(table: str) -> str:
@@ -19,13 +19,13 @@ def of_plans() -> dict[str | None, Decimal]:
     return dict(Budget.objects.filter(plan__isnull=False, per="tenant", **DAILY).values_list("plan_id", "limit_usd"))
 
 
-def in_force(payer: Scope, planned: Mapping[str | None, Decimal]) -> Decimal | None:
+def in_force(payer: Payer, planned: Mapping[str | None, Decimal]) -> Decimal | None:
     """`planned` is from `of_plans`."""
     own = payer.daily_limit_usd
     return planned.get(payer.plan_id) if own is None and isinstance(payer, Tenant) else own
 
 
-def save(payer: Scope, now: datetime) -> None:
+def save(payer: Payer, now: datetime) -> None:
     own: dict[str, Any] = {"tenant": None, "per": "all"} if payer.slug == GLOBAL else {"tenant": payer, "per": "tenant"}
     budget = Budget.objects.filter(**own, **DAILY).first()
     if payer.daily_limit_usd is None:

@@ -28,10 +28,10 @@ def _whole_day(day: date, zone: str) -> Day:
     return Day(day, datetime.combine(day + timedelta(days=1), time(), ZoneInfo(zone)).astimezone(UTC))
 
 
-def billing_day(scope: Daily, now: datetime) -> Day:
-    if scope.pinned_date and scope.pinned_until and now < scope.pinned_until:
-        return Day(scope.pinned_date, scope.pinned_until)
-    return _whole_day(now.astimezone(ZoneInfo(scope.timezone)).date(), scope.timezone)
+def billing_day(payer: Daily, now: datetime) -> Day:
+    if payer.pinned_date and payer.pinned_until and now < payer.pinned_until:
+        return Day(payer.pinned_date, payer.pinned_until)
+    return _whole_day(now.astimezone(ZoneInfo(payer.timezone)).date(), payer.timezone)
 
 
 def pinned_day(unchanged: Day, new_zone: str) -> Day:
@@ -39,15 +39,15 @@ def pinned_day(unchanged: Day, new_zone: str) -> Day:
     return Day(unchanged.date, max(unchanged.resets_at, _whole_day(unchanged.date, new_zone).resets_at))
 
 
-def end_of(last: date, scope: Daily, today: Day) -> datetime:
+def end_of(last: date, payer: Daily, today: Day) -> datetime:
     """When a period that includes today, and ends with the date `last`, is over."""
-    return max(today.resets_at, _whole_day(last, scope.timezone).resets_at)
+    return max(today.resets_at, _whole_day(last, payer.timezone).resets_at)
 
 
-def extra_on(scope: Daily, day: date) -> Decimal:
-    return scope.extra_usd if scope.extra_date == day else Decimal(0)
+def extra_on(payer: Daily, day: date) -> Decimal:
+    return payer.extra_usd if payer.extra_date == day else Decimal(0)
 
 
-def with_extra(scope: Daily, daily_limit_usd: Decimal | None, day: date) -> Decimal | None:
+def with_extra(payer: Daily, daily_limit_usd: Decimal | None, day: date) -> Decimal | None:
     """None is no limit."""
-    return None if daily_limit_usd is None else daily_limit_usd + extra_on(scope, day)
+    return None if daily_limit_usd is None else daily_limit_usd + extra_on(payer, day)

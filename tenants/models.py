@@ -16,7 +16,7 @@ GLOBAL = "*"  # The ceiling's slug, which no tenant can have.
 DAILY = {"subject": "", "period": "day", "feature": "", "model": "", "mode": "enforce"}
 MAX_ALLOWED_MODELS = 1000
 
-S = TypeVar("S", bound="Scope")
+S = TypeVar("S", bound="Payer")
 
 
 def default_percents() -> list[int]:
@@ -37,7 +37,7 @@ class WithDailyLimit(models.Manager[S]):
         return cast(models.QuerySet[S], rows.annotate(daily_limit_usd=Subquery(limit)))
 
 
-class Scope(models.Model):
+class Payer(models.Model):
     """A tenant or the ceiling: what has budgets, and a calendar for their periods."""
 
     slug = models.CharField(primary_key=True, max_length=64, db_collation="C", validators=[validate_slug])
@@ -80,7 +80,7 @@ class Plan(models.Model):
         return self.name or self.slug
 
 
-class Tenant(Scope):
+class Tenant(Payer):
     name = models.CharField(max_length=200, blank=True)
     plan = models.ForeignKey(Plan, models.PROTECT, null=True, blank=True, related_name="tenants")
     # Null leaves the plan's list in force.
@@ -101,7 +101,7 @@ class Tenant(Scope):
         return self.name or self.slug
 
 
-class Ceiling(Scope):
+class Ceiling(Payer):
     """The installation, whose budgets are over all tenants. Its one row has the slug `GLOBAL`."""
 
     new_tenant_limit_usd = MoneyField(null=True, blank=True)

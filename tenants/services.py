@@ -12,12 +12,12 @@ from tenants.editing import assign, assign_as, check_version, differences
 from tenants.errors import Problem, invalid
 from tenants.fields import zone_named
 from tenants.lock import ledger_lock
-from tenants.models import GLOBAL, AuditEntry, Budget, Ceiling, Plan, Scope, Tenant
+from tenants.models import GLOBAL, AuditEntry, Budget, Ceiling, Payer, Plan, Tenant
 from tenants.slugs import stored_slug, stored_slugs
 
-SCOPE_FIELDS = ("timezone", "daily_limit_usd", "alert_percents")
-TENANT_FIELDS = ("name", *SCOPE_FIELDS, "runs_per_user_per_minute", "plan", "billing_day", "allowed_models", "archived")
-CEILING_FIELDS = (*SCOPE_FIELDS, "new_tenant_limit_usd")
+PAYER_FIELDS = ("timezone", "daily_limit_usd", "alert_percents")
+TENANT_FIELDS = ("name", *PAYER_FIELDS, "runs_per_user_per_minute", "plan", "billing_day", "allowed_models", "archived")
+CEILING_FIELDS = (*PAYER_FIELDS, "new_tenant_limit_usd")
 EXTRA = "extra_today_usd"
 LIMIT = "daily_limit_usd"
 
@@ -35,25 +35,25 @@ def create_tenant(*, actor: str, slug: str, values: Values) -> Tenant:
     return tenant
 
 
-def update_scope(*, actor: str, slug: str, values: Values, reason: str = "", version: int | None = None) -> Scope:
+def update_payer(*, actor: str, slug: str, values: Values, reason: str = "", version: int | None = None) -> Payer:
     """Change a tenant, or the ceiling when `slug` is GLOBAL. `version` is the one that a form was opened at."""
     with ledger_lock() as now:
-        scope = get_scope(slug)
-        check_version(scope.version, version)
-        if entry := _edit(actor, scope, values, now, reason, _plan_slugs()):
-            scope.save()
-            _finish(scope, entry, now)
-    return scope
+        payer = get_payer(slug)
+        check_version(payer.version, version)
+        if entry := _edit(actor, payer, values, now, reason, _plan_slugs()):
+            payer.save()
+            _finish(payer, entry, now)
+    return payer
 
 
-def add_for_today(*, actor: str, slug: str, usd: Decimal, reason: str = "") -> Scope:
+def add_for_today(*, actor: str, slug: str, usd: Decimal, reason: str = "") -> Payer:
     """Add to today's extra, so that two people's additions both count."""
     if not usd.is_finite() or usd <= 0:
         raise invalid({"usd": "Enter an amount above zero."})
     with ledger_lock() as now:
-        scope = get_scope(slug)
-        extra = days.extra_on(scope, days.billing_day(scope, now).date) + usd
-        return update_scope(actor=actor, slug=slug, values={EXTRA: extra}, reason=reason)
+        payer = get_payer(slug)
+        extra = days.extra_on(payer, days.billing_day(payer, now).date) + usd
+        return update_payer(actor=actor, slug=slug, values={EXTRA: extra}, reason=reason)
 
 
 def plan_tenants(*, actor: str, rows: Sequence[tuple[str, Values]], now: datetime) -> list["Planned | Problem"]:
@@ -76,29 +76,29 @@ def plan_tenants(*, actor: str, rows: Sequence[tuple[str, Values]], now: datetim
 Planned = tuple[Tenant, AuditEntry | None]  # No entry: the tenant is already like that.
 
 
-def get_scope(slug: str) -> Scope:
-    scope = Ceiling.objects.get() if slug == GLOBAL else Tenant.objects.filter(slug=slug).first()
-    if scope is None:
+def get_payer(slug: str) -> Payer:
+    payer = Ceiling.objects.get() if slug == GLOBAL else Tenant.objects.filter(slug=slug).first()
+    if payer is None:
         raise Problem("not_found", f"There is no tenant named {slug!r}.")
-    return scope
+    return payer
 
 
-def unchanged_day(scope: Scope, now: datetime) -> days.Day:
+def unchanged_day(payer: Payer, now: datetime) -> days.Day:
     """The open day as it was before any change of zone, so that changing the zone back leaves it as it was."""
-    day = days.billing_day(scope, now)
-    is_pinned = scope.pinned_until is not None and now < scope.pinned_until
-    return day._replace(resets_at=scope.unpinned_end) if is_pinned and scope.unpinned_end else day
+    day = days.billing_day(payer, now)
+    is_pinned = payer.pinned_until is not None and now < payer.pinned_until
+    return day._replace(resets_at=payer.unpinned_end) if is_pinned and payer.unpinned_end else day
 
 
 def _plan_slugs() -> set[str]:
     return set(Plan.objects.values_list("slug", flat=True))
 
 
-def _finish(scope: Scope, entry: AuditEntry, now: datetime) -> None:
+def _finish(payer: Payer, entry: AuditEntry, now: datetime) -> None:
     """The rest of a change, once the row itself has been saved."""
     if entry.after and entry.after.keys() & {LIMIT, "plan"}:
-        daily_limits.save(scope, now)
-        crowding.check(None if scope.slug == GLOBAL else scope.slug)
+        daily_limits.save(payer, now)
+        crowding.check(None if payer.slug == GLOBAL else payer.slug)
     entry.save()
 
 
@@ -117,60 +117,60 @@ def _new_tenant(
 
 
 def _edit(
-    actor: str, scope: Scope, values: Values, now: datetime, reason: str, plans: Collection[str]
+    actor: str, payer: Payer, values: Values, now: datetime, reason: str, plans: Collection[str]
 ) -> AuditEntry | None:
-    shown = _shown(scope, now)
-    _apply(scope, values, now, plans)
-    before, after = differences(shown, _shown(scope, now))
+    shown = _shown(payer, now)
+    _apply(payer, values, now, plans)
+    before, after = differences(shown, _shown(payer, now))
     if not after:
         return None
-    scope.version += 1
-    action, target = ("global.update", "global") if scope.slug == GLOBAL else ("tenant.update", scope.slug)
+    payer.version += 1
+    action, target = ("global.update", "global") if payer.slug == GLOBAL else ("tenant.update", payer.slug)
     return audit.entry(at=now, actor=actor, action=action, target=target, reason=reason, before=before, after=after)
 
 
-def _apply(scope: Scope, values: Values, now: datetime, plans: Collection[str]) -> None:
-    open_day, zone, billing_day = unchanged_day(scope, now), scope.timezone, scope.billing_day
-    open_month, columns = months.pin(scope, open_day.date), dict(values)
-    if isinstance(scope, Tenant) and "plan" in columns:
+def _apply(payer: Payer, values: Values, now: datetime, plans: Collection[str]) -> None:
+    open_day, zone, billing_day = unchanged_day(payer, now), payer.timezone, payer.billing_day
+    open_month, columns = months.pin(payer, open_day.date), dict(values)
+    if isinstance(payer, Tenant) and "plan" in columns:
         if (plan := columns.pop("plan")) is not None and plan not in plans:
             raise invalid({"plan": f"There is no plan named {plan!r}."})
-        scope.plan_id = plan
+        payer.plan_id = plan
     if "timezone" in columns:
         columns["timezone"] = zone_named(columns["timezone"])
     if LIMIT in columns:
-        _set_daily_limit(scope, columns.pop(LIMIT))
+        _set_daily_limit(payer, columns.pop(LIMIT))
     if EXTRA in columns:
-        assign_as(EXTRA, scope, "extra_usd", columns.pop(EXTRA))
-        scope.extra_date = open_day.date
-    assign(scope, columns, _fields(scope))
-    scope.alert_percents = sorted(set(scope.alert_percents))
-    if scope.timezone != zone:
-        scope.pinned_date, scope.pinned_until = days.pinned_day(open_day, scope.timezone)
-        scope.unpinned_end = open_day.resets_at
-    if scope.billing_day != billing_day and _has_reserved(scope):
-        scope.pinned_month_first, scope.pinned_month_through = open_month
+        assign_as(EXTRA, payer, "extra_usd", columns.pop(EXTRA))
+        payer.extra_date = open_day.date
+    assign(payer, columns, _fields(payer))
+    payer.alert_percents = sorted(set(payer.alert_percents))
+    if payer.timezone != zone:
+        payer.pinned_date, payer.pinned_until = days.pinned_day(open_day, payer.timezone)
+        payer.unpinned_end = open_day.resets_at
+    if payer.billing_day != billing_day and _has_reserved(payer):
+        payer.pinned_month_first, payer.pinned_month_through = open_month
 
 
-def _set_daily_limit(scope: Scope, usd: Any) -> None:
+def _set_daily_limit(payer: Payer, usd: Any) -> None:
     if usd is not None:
         assign_as(LIMIT, budget := Budget(), "limit_usd", usd)
         usd = budget.limit_usd
-    if usd == 0 != scope.daily_limit_usd:  # Whoever sets it to nothing means today too.
-        scope.extra_usd = usd
-    scope.daily_limit_usd = usd
+    if usd == 0 != payer.daily_limit_usd:  # Whoever sets it to nothing means today too.
+        payer.extra_usd = usd
+    payer.daily_limit_usd = usd
 
 
-def _has_reserved(scope: Scope) -> bool:
+def _has_reserved(payer: Payer) -> bool:
     with connection.cursor() as cursor:  # The ledger's models cannot be imported from here.
-        cursor.execute("SELECT FROM ledger_daytotal WHERE scope = %s LIMIT 1", [scope.slug])
+        cursor.execute("SELECT FROM ledger_daytotal WHERE payer = %s LIMIT 1", [payer.slug])
         return bool(cursor.rowcount)
 
 
-def _fields(scope: Scope) -> tuple[str, ...]:
-    return CEILING_FIELDS if isinstance(scope, Ceiling) else TENANT_FIELDS
+def _fields(payer: Payer) -> tuple[str, ...]:
+    return CEILING_FIELDS if isinstance(payer, Ceiling) else TENANT_FIELDS
 
 
-def _shown(scope: Scope, now: datetime) -> dict[str, Any]:
-    shown = {name: getattr(scope, "plan_id" if name == "plan" else name) for name in _fields(scope)}
-    return shown | {EXTRA: days.extra_on(scope, days.billing_day(scope, now).date)}
+def _shown(payer: Payer, now: datetime) -> dict[str, Any]:
+    shown = {name: getattr(payer, "plan_id" if name == "plan" else name) for name in _fields(payer)}
+    return shown | {EXTRA: days.extra_on(payer, days.billing_day(payer, now).date)}

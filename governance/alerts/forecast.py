@@ -42,7 +42,7 @@ SELECT n, sum(cost_usd), min(created_at), count(*) FROM {_ASKED}, LATERAL (
     LIMIT {PACE_HOLDS}
 ) latest WHERE created_at > %(since)s GROUP BY n
 """
-_DAYS = f"""SELECT date, spent.feature, spent.model, spent_usd FROM {{}} spent WHERE {{}} AND scope = asked.tenant
+_DAYS = f"""SELECT date, spent.feature, spent.model, spent_usd FROM {{}} spent WHERE {{}} AND payer = asked.tenant
     AND date >= least(first, today - {AVERAGE_DAYS - 1}) AND {_COVERED.format(feature="spent.feature")}"""
 _SPENT = f"""
 SELECT n, days.* FROM {_ASKED}, LATERAL (

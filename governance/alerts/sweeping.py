@@ -33,8 +33,8 @@ SELECT a.id, c.id, CASE
     WHEN a.kind = 'switch' AND a.data->>'scope' <> 'global' THEN {Delivery.Rank.SWITCH}
     WHEN a.tenant_id IS NULL AND a.kind NOT IN ('unpriced_model', 'rate_enforcing') THEN {Delivery.Rank.GLOBAL}
     ELSE {Delivery.Rank.ORDINARY} END, 'pending', 0, %(now)s
-FROM routed a CROSS JOIN LATERAL (VALUES ('*'), (a.tenant_id)) AS audience (scope)
-JOIN channel c ON coalesce(c.tenant_id, '*') = audience.scope
+FROM routed a CROSS JOIN LATERAL (VALUES ('*'), (a.tenant_id)) AS audience (tenant)
+JOIN channel c ON coalesce(c.tenant_id, '*') = audience.tenant
 WHERE a.kind <> 'run_resumable' OR c.kind = 'webhook' ORDER BY a.id
 """
 

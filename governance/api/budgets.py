@@ -19,7 +19,7 @@ from governance.ledger.reads import standing
 from tenants import subjects
 from tenants.errors import Problem
 from tenants.models import GLOBAL, Budget, Credit, Tenant
-from tenants.services import get_scope
+from tenants.services import get_payer
 
 
 class BudgetSerializer(fields.Strict):
@@ -160,7 +160,7 @@ class CreditsView(ListAPIView[Credit]):
 
     def get_queryset(self) -> QuerySet[Credit]:
         access.caller(self.request).require_tenant(self.kwargs["slug"])
-        return Credit.objects.filter(tenant=get_scope(self.kwargs["slug"]).slug)
+        return Credit.objects.filter(tenant=get_payer(self.kwargs["slug"]).slug)
 
     @extend_schema(summary="Top up prepaid credit", parameters=[IDEMPOTENCY_KEY], responses={201: CreditSerializer})
     def post(self, request: Request, slug: str) -> Response:

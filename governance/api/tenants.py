@@ -18,7 +18,7 @@ from governance.ledger.models import DayTotal
 from governance.ledger.reads import reports
 from governance.ledger.reads.filters import YesOrNo
 from tenants import clock, services
-from tenants.models import GLOBAL, Ceiling, Scope, Tenant
+from tenants.models import GLOBAL, Ceiling, Payer, Tenant
 
 
 class TodaySerializer(fields.Strict):
@@ -29,7 +29,7 @@ class TodaySerializer(fields.Strict):
     resets_at = fields.Time()
 
 
-class ScopeSerializer(fields.StrictModel):
+class PayerSerializer(fields.StrictModel):
     daily_limit_usd = fields.Money(
         required=False,
         allow_null=True,
@@ -40,7 +40,7 @@ class ScopeSerializer(fields.StrictModel):
     today = TodaySerializer(read_only=True)
 
 
-class TenantSerializer(ScopeSerializer):
+class TenantSerializer(PayerSerializer):
     plan = fields.name(source="plan_id")
     allowed_models = fields.model_names("Null leaves the plan's list in force, or with none allows all.")
 
@@ -49,22 +49,22 @@ class TenantSerializer(ScopeSerializer):
         fields = ("slug", *services.TENANT_FIELDS, services.EXTRA, "today")
 
 
-class CeilingSerializer(ScopeSerializer):
+class CeilingSerializer(PayerSerializer):
     class Meta:
         model = Ceiling
         fields = (*services.CEILING_FIELDS, services.EXTRA, "today")
 
 
-def shown(serializer: type[ScopeSerializer], scopes: Sequence[Scope]) -> list[dict[str, Any]]:
-    todays = reports.today_of(scopes, clock.now())
-    for scope in scopes:
-        scope.today = todays[scope.slug]  # type: ignore[attr-defined]
-    return [fields.show(serializer, scope) for scope in scopes]
+def shown(serializer: type[PayerSerializer], payers: Sequence[Payer]) -> list[dict[str, Any]]:
+    todays = reports.today_of(payers, clock.now())
+    for payer in payers:
+        payer.today = todays[payer.slug]  # type: ignore[attr-defined]
+    return [fields.show(serializer, payer) for payer in payers]
 
 
-def _reached(request: Request, slug: str) -> Scope:
+def _reached(request: Request, slug: str) -> Payer:
     access.caller(request).require_tenant(slug)
-    return services.get_scope(slug)
+    return services.get_payer(slug)
 
 
 class TenantFilter(django_filters.FilterSet):
@@ -101,19 +101,19 @@ class TenantsView(ListAPIView[Tenant]):
 
 
 @access.readable
-class ScopeView(APIView):
-    serializer_class: type[ScopeSerializer]
+class PayerView(APIView):
+    serializer_class: type[PayerSerializer]
 
     def get(self, request: Request, slug: str = GLOBAL) -> Response:
         return Response(shown(self.serializer_class, [_reached(request, slug)])[0])
 
     def patch(self, request: Request, slug: str = GLOBAL) -> Response:
         values = fields.read_changes(self.serializer_class, request.data, slug=slug)
-        scope = services.update_scope(actor=access.actor(request), slug=slug, values=values)
-        return Response(shown(self.serializer_class, [scope])[0])
+        payer = services.update_payer(actor=access.actor(request), slug=slug, values=values)
+        return Response(shown(self.serializer_class, [payer])[0])
 
 
-class TenantView(ScopeView):
+class TenantView(PayerView):
     serializer_class = TenantSerializer
 
     @extend_schema(summary="Delete a tenant that has never reserved", description="Any other can be `archived`.")
@@ -122,7 +122,7 @@ class TenantView(ScopeView):
         return Response(status=204)
 
 
-class CeilingView(ScopeView):
+class CeilingView(PayerView):
     serializer_class = CeilingSerializer
 
 
@@ -139,4 +139,4 @@ class DaysView(ListAPIView[DayTotal]):
     unique_key = "date"
 
     def get_queryset(self) -> QuerySet[DayTotal]:
-        return DayTotal.objects.filter(scope=_reached(self.request, self.kwargs.get("slug", GLOBAL)).slug)
+        return DayTotal.objects.filter(payer=_reached(self.request, self.kwargs.get("slug", GLOBAL)).slug)

@@ -3,7 +3,7 @@ CREATE TEMP TABLE customer ON COMMIT DROP AS
 SELECT slug, n, on_plan, prepaid, date_trunc('month', today::timestamp)::date AS month,
     coalesce(sum(spent_usd), 0) AS spent_usd,
     coalesce(sum(spent_usd) FILTER (WHERE date >= date_trunc('month', today::timestamp)), 0) AS month_usd
-FROM company LEFT JOIN ledger_daytotal ON scope = slug GROUP BY 1, 2, 3, 4, 5;
+FROM company LEFT JOIN ledger_daytotal ON payer = slug GROUP BY 1, 2, 3, 4, 5;
 
 INSERT INTO tenants_plan (slug, name, version, created_at)
 VALUES ('team', 'Team', 1, %(now)s - interval '34 days'), ('business', 'Business', 1, %(now)s - interval '34 days');

@@ -114,45 +114,45 @@ SELECT n, coalesce(model, 'tool:' || tool, '') AS model, coalesce(provider, '') 
     coalesce(sum(input_tokens), 0) AS input_tokens, coalesce(sum(output_tokens), 0) AS output_tokens,
     sum(cost_usd) AS spent_usd, coalesce(sum(cost_usd) FILTER (WHERE estimated), 0) AS estimated_usd
 FROM shape_hold GROUP BY 1, 2, 3;
-INSERT INTO ledger_usertotal (scope, "user", date, feature, model, provider, plan, calls, input_tokens, output_tokens, spent_usd,
+INSERT INTO ledger_usertotal (payer, "user", date, feature, model, provider, plan, calls, input_tokens, output_tokens, spent_usd,
     estimated_usd)
 SELECT tenant_id, "user", date, feature_id, model, provider, coalesce(on_plan, ''), sum(calls), sum(input_tokens), sum(output_tokens),
     sum(spent_usd), sum(estimated_usd)
 FROM plan JOIN shape_sum USING (n) GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY date;
-INSERT INTO ledger_usagetotal (scope, date, feature, model, provider, plan, calls, input_tokens, output_tokens, spent_usd, estimated_usd)
-SELECT coalesce(scope, '*'), date, feature, model, provider, plan, sum(calls), sum(input_tokens), sum(output_tokens),
+INSERT INTO ledger_usagetotal (payer, date, feature, model, provider, plan, calls, input_tokens, output_tokens, spent_usd, estimated_usd)
+SELECT coalesce(payer, '*'), date, feature, model, provider, plan, sum(calls), sum(input_tokens), sum(output_tokens),
     sum(spent_usd), sum(estimated_usd)
-FROM ledger_usertotal GROUP BY date, feature, model, provider, plan, ROLLUP (scope) ORDER BY date;
-INSERT INTO ledger_monthtotal (month, scope, spent_usd)
-SELECT date_trunc('month', date::timestamp), scope, sum(spent_usd) FROM ledger_usagetotal WHERE scope <> '*' GROUP BY 1, 2;
+FROM ledger_usertotal GROUP BY date, feature, model, provider, plan, ROLLUP (payer) ORDER BY date;
+INSERT INTO ledger_monthtotal (month, payer, spent_usd)
+SELECT date_trunc('month', date::timestamp), payer, sum(spent_usd) FROM ledger_usagetotal WHERE payer <> '*' GROUP BY 1, 2;
 INSERT INTO ledger_sharedtotal (date, feature, model, spent_usd)
 SELECT global_date, feature_id, coalesce(model, 'tool:' || tool, ''), sum(cost_usd) FROM ledger_hold GROUP BY 1, 2, 3;
 INSERT INTO ledger_quartertotal (starts_at, spent_usd) SELECT {QUARTER}, sum(cost_usd) FROM ledger_hold GROUP BY 1;
-INSERT INTO ledger_daytotal (scope, date, spent_usd, held_usd, alerted)
-SELECT scope, date, sum(spent_usd), 0, '{}'::text[] FROM ledger_usagetotal WHERE scope <> '*' GROUP BY 1, 2 UNION ALL
+INSERT INTO ledger_daytotal (payer, date, spent_usd, held_usd, alerted)
+SELECT payer, date, sum(spent_usd), 0, '{}'::text[] FROM ledger_usagetotal WHERE payer <> '*' GROUP BY 1, 2 UNION ALL
 SELECT '*', (starts_at AT TIME ZONE 'UTC')::date, sum(spent_usd), 0, '{}' FROM ledger_quartertotal GROUP BY 2 ORDER BY 2;
 INSERT INTO tenants_budget (per, period, limit_usd, feature, model, subject, mode, version, created_at)
 SELECT 'all', 'day', pg_temp.tidy(max(spent_usd) * 1.3), '', '', '', 'enforce', 1, %(now)s - interval '32 days'
-FROM ledger_daytotal WHERE scope = '*';
+FROM ledger_daytotal WHERE payer = '*';
 
 CREATE TEMP TABLE happening ON COMMIT DROP AS
 SELECT id, tenant_id, feature_id, n, date, at + pg_temp.ms(at_ms) AS at, kind, data
 FROM plan JOIN shape_event USING (n) WHERE kind <> 'finish';
 INSERT INTO ledger_stop (at, date, reason, run_id, tenant_id, feature_id)
 SELECT at, (at AT TIME ZONE 'UTC')::date, data->>'reason', id, tenant_id, feature_id FROM happening WHERE kind = 'stop' ORDER BY at;
-INSERT INTO ledger_refusaltotal (scope, date, reason, count)
+INSERT INTO ledger_refusaltotal (payer, date, reason, count)
 SELECT tenant_id, date, data->>'reason', count(*) FROM happening WHERE kind = 'refusal' GROUP BY 1, 2, 3;
 
 -- Alerts. Somebody has seen all but the latest.
 WITH marked AS (
     UPDATE ledger_daytotal SET alerted = ARRAY['80 of ' || round(daily_limit_usd, 2)] FROM tenants_tenant JOIN daily_limit USING (slug)
-    WHERE slug = scope AND spent_usd >= 0.8 * daily_limit_usd RETURNING scope, date, daily_limit_usd, timezone),
+    WHERE slug = payer AND spent_usd >= 0.8 * daily_limit_usd RETURNING payer, date, daily_limit_usd, timezone),
 raised AS (
-    SELECT 'threshold' AS kind, scope AS tenant_id, NULL::uuid AS run_id,
+    SELECT 'threshold' AS kind, payer AS tenant_id, NULL::uuid AS run_id,
         least((date + time '17:20') AT TIME ZONE timezone, %(now)s - interval '70 min') AS at,
         jsonb_build_object('percent', 80, 'limit_usd', round(daily_limit_usd, 2)::text, 'date', date, 'refused', false,
             'spent_usd', round(daily_limit_usd * 0.803, 2)::text, 'timezone', timezone, 'user', NULL, 'key', NULL,
-            'budget', jsonb_build_object('id', (SELECT id FROM tenants_budget WHERE tenant_id = scope), 'name', 'daily limit',
+            'budget', jsonb_build_object('id', (SELECT id FROM tenants_budget WHERE tenant_id = payer), 'name', 'daily limit',
                 'per', 'tenant', 'period', 'day', 'mode', 'enforce', 'plan', NULL, 'feature', NULL, 'model', NULL),
             'resets_at', (date + 1)::timestamp AT TIME ZONE timezone) AS data
     FROM marked UNION ALL

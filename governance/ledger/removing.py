@@ -32,7 +32,7 @@ def has_history(tenant: Tenant) -> bool:
     since = tenant.created_at.date() - timedelta(days=1)
     return (
         Hold.objects.filter(tenant=tenant).exists()
-        or UsageTotal.objects.filter(scope=tenant.slug).exists()
+        or UsageTotal.objects.filter(payer=tenant.slug).exists()
         or PrunedTotal.objects.filter(date__gte=since, tenant_id=tenant.slug).exists()
         or Run.objects.filter(tenant=tenant)[MOST_RUNS_DELETED:].exists()
     )
@@ -53,7 +53,7 @@ def delete_tenant(*, actor: str, slug: str) -> None:
         for of_tenants in (Stop, Alert, Run, Counter, ApiKey):
             of_tenants.objects.filter(tenant_id=slug).delete()
         for totals in (DayTotal, RefusalTotal):  # A refusal makes these too.
-            totals.objects.filter(scope=slug).delete()
+            totals.objects.filter(payer=slug).delete()
         Switch.objects.filter(scope=Switch.Scope.TENANT, name=slug).delete()
         tenant.channels.all().delete()
         tenant.delete()
@@ -71,7 +71,7 @@ def feature_in_use(feature: Feature, *, since: datetime | None = None) -> str | 
         return "A budget names it."
     if (
         Run.objects.filter(feature=feature).exists()
-        or UsageTotal.objects.filter(scope=GLOBAL, feature=slug).exists()
+        or UsageTotal.objects.filter(payer=GLOBAL, feature=slug).exists()
         or Hold.objects.filter(id__gte=ids.new_id(since - ids.CLOCK_SKEW), feature=feature).exists()
     ):
         return "It has runs or calls, which are kept."

@@ -19,9 +19,9 @@ def match(rows: Mapping[str, Sequence[Row]], model: str, providers: Sequence[str
     live = {name: _in_force(rows.get(name, ()), at) for name in spellings(model)}
     names = _without_cheaper_stems(candidates(model), live) or spellings(model)
     prefix, slash, _ = names[0].partition("/")
-    for scope in (providers, (prefix, provider_id(prefix)) if slash and prefix else ()):
-        if any(row.provider in scope and name in row.names for name in names for row in live[name]):
-            return _of_provider(live, names, scope)
+    for among in (providers, (prefix, provider_id(prefix)) if slash and prefix else ()):
+        if any(row.provider in among and name in row.names for name in names for row in live[name]):
+            return _of_provider(live, names, among)
     for position, name in enumerate(names):
         if named := [row for row in live[name] if name in row.names]:
             return _of_any_provider(live, names[position:], named)
@@ -71,11 +71,11 @@ def _of_any_provider(live: Mapping[str, list[Row]], names: Sequence[str], named:
 
 
 def _of_provider(live: Mapping[str, list[Row]], names: Sequence[str], providers: Sequence[str]) -> Row | None:
-    scope = (*providers, ANY_PROVIDER)
+    among = (*providers, ANY_PROVIDER)
 
     def operators(name: str, model: str) -> Row | None:
-        rows = [row for row in live[name] if row.source == OPERATOR and row.model == model and row.provider in scope]
-        return min(rows, key=lambda row: scope.index(row.provider), default=None)
+        rows = [row for row in live[name] if row.source == OPERATOR and row.model == model and row.provider in among]
+        return min(rows, key=lambda row: among.index(row.provider), default=None)
 
     for name in names:
         if own := operators(name, name):

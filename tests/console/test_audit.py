@@ -21,7 +21,7 @@ def test_a_change_shows_who_why_before_and_after_and_can_be_filtered(viewer, api
     clock.set(at("2026-06-01T12:00Z"))
     api.tenant(limit="10")
     clock.advance(3600)
-    services.update_scope(actor="ada", slug="acme", values={"daily_limit_usd": None}, reason="A launch")
+    services.update_payer(actor="ada", slug="acme", values={"daily_limit_usd": None}, reason="A launch")
     page = viewer.get("/audit?target=acme&since=2026-06-01T12:30")
     assert [entry.action for entry in page.context["page"].rows] == ["tenant.update"]
     assert "“A launch”daily_limit_usd 10.00 → none adaJun 1, 2026, 13:00 UTC" in text_of(page)

@@ -19,7 +19,7 @@ def test_at_any_hour_the_history_adds_up_lies_in_the_past_and_keeps_every_limit(
     history.load(history.Size(tenants=14, runs=1500, live=3))
     assert verify().mismatches == []
     assert Hold.objects.aggregate(last=Max("ended_at"))["last"] <= now
-    limit = Subquery(Tenant.objects.filter(slug=OuterRef("scope")).values("daily_limit_usd"))
+    limit = Subquery(Tenant.objects.filter(slug=OuterRef("payer")).values("daily_limit_usd"))
     assert not DayTotal.objects.annotate(limit=limit).filter(spent_usd__gt=F("limit")).exists()
     today = reports.today_of(Tenant.objects.all(), now)[cast.CROSSING]
     assert 0.6 < today.spent_usd / today.limit_usd < 0.8

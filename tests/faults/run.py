@@ -141,7 +141,7 @@ def check(node, history, received):
     assert history.grants.keys() <= holds.keys(), "A grant was lost."
     assert {key: hold[1] for key, hold in holds.items() if hold[0] == "settled" and not hold[2]} == history.settles
 
-    due = node.sql("SELECT scope FROM ledger_daytotal WHERE scope LIKE 't%%' AND spent_usd >= 0.8 * %s", [TENANT_LIMIT])
+    due = node.sql("SELECT payer FROM ledger_daytotal WHERE payer LIKE 't%%' AND spent_usd >= 0.8 * %s", [TENANT_LIMIT])
     raised = node.sql("SELECT tenant_id FROM ledger_alert WHERE data->>'percent' = '80'")
     assert set(due) <= set(raised), "An alert was never raised."
     alerts = {row[0] for row in node.sql("SELECT id FROM ledger_alert")}

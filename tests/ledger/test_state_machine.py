@@ -275,18 +275,18 @@ class Ledgers(RuleBasedStateMachine):
 
     @rule(slug=payers, zone=choice(ZONES))
     def change_zone(self, slug, zone):
-        services.update_scope(actor="test", slug=slug, values={"timezone": zone})
+        services.update_payer(actor="test", slug=slug, values={"timezone": zone})
         self.model.payers[slug].move(zone, self.model.now)
 
     @rule(slug=tenants, plan=choice((*PLANS, None)), billing_day=choice((1, 31, 2, 15, 30)))
     def change_plan_and_billing_day(self, slug, plan, billing_day):
-        services.update_scope(actor="test", slug=slug, values={"plan": plan, "billing_day": billing_day})
+        services.update_payer(actor="test", slug=slug, values={"plan": plan, "billing_day": billing_day})
         self.model.payers[slug].plan = plan
         self.model.payers[slug].bill_on(billing_day)
 
     @rule(slug=payers, limit=st.none() | limits, extra=amounts)
     def change_daily_limit(self, slug, limit, extra):
-        services.update_scope(actor="test", slug=slug, values={"daily_limit_usd": limit, "extra_today_usd": extra})
+        services.update_payer(actor="test", slug=slug, values={"daily_limit_usd": limit, "extra_today_usd": extra})
         self.model.set_limit(Budget(slug, "all" if slug == "*" else "tenant", "day"), limit)
         self.model.payers[slug].extra = extra
 

@@ -19,7 +19,7 @@ def test_only_settled_spend_reaches_a_threshold_and_only_once(admin):
     assert raised() == [("acme", 80, "10.00")]
 
 
-def test_each_scope_and_day_has_its_own_alerts_at_its_own_percentages(admin, clock):
+def test_each_payer_and_day_has_its_own_alerts_at_its_own_percentages(admin, clock):
     x, y = admin.tenant("x", "10"), admin.tenant("y", "10", alert_percents=[50])
     admin.ok("PATCH", "/global", {"daily_limit_usd": "100", "alert_percents": [13]})
     x.spend("8")

@@ -14,8 +14,8 @@ from tests.support.ledger import model_call, usage
 @pytest.mark.parametrize(
     ("damage", "named"),
     [
-        ("UPDATE ledger_daytotal SET spent_usd = spent_usd + 1e-12 WHERE scope = 'acme'", "day acme 2026-06-01"),
-        ("DELETE FROM ledger_daytotal WHERE scope = '*'", "day global"),
+        ("UPDATE ledger_daytotal SET spent_usd = spent_usd + 1e-12 WHERE payer = 'acme'", "day acme 2026-06-01"),
+        ("DELETE FROM ledger_daytotal WHERE payer = '*'", "day global"),
         ("UPDATE ledger_usagetotal SET calls = 2", "usage acme"),
         ("UPDATE ledger_quartertotal SET spent_usd = 0", "quarter hour"),
         ("UPDATE ledger_run SET held_usd = 0", "held_usd is 0"),

@@ -142,8 +142,8 @@ class Admin(Api):
     def days(self, slug="acme"):
         return {day["date"]: day["spent_usd"] for day in self.get(f"/tenants/{slug}/days")["results"]}
 
-    def with_key(self, role="service", **scope):
-        return Api(self.ok("POST", "/keys", {"role": role, **scope})["key"])
+    def with_key(self, role="service", **values):
+        return Api(self.ok("POST", "/keys", {"role": role, **values})["key"])
 
 
 @pytest.fixture

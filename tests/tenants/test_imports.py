@@ -17,7 +17,7 @@ def acme(clock):
 @pytest.mark.parametrize(
     "meanwhile",
     [
-        lambda: services.update_scope(actor="ada", slug="acme", values={"name": "Acme"}),
+        lambda: services.update_payer(actor="ada", slug="acme", values={"name": "Acme"}),
         lambda: services.create_tenant(actor="ada", slug="beta", values={"daily_limit_usd": 1}),
     ],
 )

@@ -4,14 +4,14 @@ from django.shortcuts import redirect, render
 from governance.console.access import Request, allow
 from governance.console.budgets import rows
 from governance.console.forms import Dollars, posted
-from governance.console.tenants.editing import add_extra, save_scope, scope_form_context
-from governance.console.tenants.forms import ChangeForm, ExtraForm, ScopeForm
+from governance.console.tenants.editing import add_extra, payer_form_context, save_payer
+from governance.console.tenants.forms import ChangeForm, ExtraForm, PayerForm
 from governance.ledger.reads.reports import today_of
 from tenants import clock
 from tenants.models import GLOBAL, Ceiling
 
 
-class CeilingForm(ScopeForm, ChangeForm):
+class CeilingForm(PayerForm, ChangeForm):
     new_tenant_limit_usd = Dollars(
         label="Daily limit for unknown tenants (optional)",
         required=False,
@@ -23,7 +23,7 @@ class CeilingForm(ScopeForm, ChangeForm):
 def ceiling(request: Request) -> HttpResponse:
     saved = Ceiling.objects.get()
     form = CeilingForm(posted(request), initial=CeilingForm.initial_for(saved))
-    return redirect("/settings") if save_scope(request, form, GLOBAL) else _page(request, saved, form, ExtraForm())
+    return redirect("/settings") if save_payer(request, form, GLOBAL) else _page(request, saved, form, ExtraForm())
 
 
 @allow(post="operator")
@@ -38,4 +38,4 @@ def extra(request: Request) -> HttpResponse:
 def _page(request: Request, saved: Ceiling, form: CeilingForm, extra_form: ExtraForm) -> HttpResponse:
     others = [row for row in rows.of_installation() if not row.is_daily_limit]
     context = {"today": today_of([saved], clock.now())[GLOBAL], "extra_form": extra_form, "rows": others}
-    return render(request, "console/settings/ceiling.html", context | scope_form_context(form, saved))
+    return render(request, "console/settings/ceiling.html", context | payer_form_context(form, saved))

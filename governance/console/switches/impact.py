@@ -12,7 +12,7 @@ from governance.ledger.reads import reports
 from tenants import clock
 from tenants.models import GLOBAL
 from tenants.money import ZERO
-from tenants.services import get_scope
+from tenants.services import get_payer
 
 
 class Impact(NamedTuple):
@@ -57,4 +57,4 @@ def _of_model(name: str) -> Impact:
 
 
 def _today(slug: str) -> reports.Today:
-    return reports.today_of([get_scope(slug)], clock.now())[slug]
+    return reports.today_of([get_payer(slug)], clock.now())[slug]

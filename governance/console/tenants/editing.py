@@ -1,4 +1,4 @@
-"""Creating and changing a tenant. The ceiling's page shares the parts that work on any scope."""
+"""Creating and changing a tenant. The ceiling's page shares the parts that work on any payer."""
 
 from datetime import datetime
 
@@ -17,12 +17,12 @@ from governance.console.tenants.forms import (
     EditTenantForm,
     ExtraForm,
     NewTenantForm,
-    ScopeForm,
+    PayerForm,
 )
 from tenants import clock, days, services
 from tenants.errors import Problem
 from tenants.fields import zone_named, zone_names
-from tenants.models import GLOBAL, Scope, Tenant
+from tenants.models import GLOBAL, Payer, Tenant
 
 APPLIES = "Saved. It applies from the next call."
 
@@ -37,36 +37,36 @@ def create(request: Request) -> HttpResponse:
             messages.success(request, f"Created {tenant}.")
             return redirect(f"/tenants/{tenant.slug}")
     page = {"title": "New tenant", "button": "Create tenant", "back": "/tenants"}
-    return render(request, "console/tenants/form.html", page | scope_form_context(form, None))
+    return render(request, "console/tenants/form.html", page | payer_form_context(form, None))
 
 
 @allow(get="admin", post="admin")
 def edit(request: Request, slug: str) -> HttpResponse:
     tenant, back = get_tenant(slug), f"/tenants/{slug}"
     form = EditTenantForm(posted(request), initial=EditTenantForm.initial_for(tenant))
-    if save_scope(request, form, slug):
+    if save_payer(request, form, slug):
         return redirect(back)
     page = {"title": f"Edit {tenant}", "button": "Save", "back": back}
-    return render(request, "console/tenants/form.html", page | scope_form_context(form, tenant))
+    return render(request, "console/tenants/form.html", page | payer_form_context(form, tenant))
 
 
 @allow(get="operator", post="operator")
 def change_extra(request: Request, slug: str = GLOBAL) -> HttpResponse:
-    scope, back = services.get_scope(slug), _page_of(slug)
-    today = days.billing_day(scope, clock.now()).date
-    saved = {services.EXTRA: days.extra_on(scope, today), "version": scope.version}
+    payer, back = services.get_payer(slug), _page_of(slug)
+    today = days.billing_day(payer, clock.now()).date
+    saved = {services.EXTRA: days.extra_on(payer, today), "version": payer.version}
     form = ChangeExtraForm(posted(request), initial=saved)
-    if save_scope(request, form, slug):
+    if save_payer(request, form, slug):
         return redirect(back)
-    lead = f"For {'the ceiling' if slug == GLOBAL else scope}. What has been spent stays spent."
+    lead = f"For {'the ceiling' if slug == GLOBAL else payer}. What has been spent stays spent."
     context = {"title": "Change what was added for today", "lead": lead, "form": form, "button": "Save", "back": back}
     return render(request, "console/form.html", context)
 
 
 @allow(get="admin")
 def next_reset(request: Request) -> HttpResponse:
-    scope = services.get_scope(request.GET["of"]) if request.GET.get("of") else None
-    return HttpResponse(escape(_reset_sentence(scope, request.GET.get("timezone", "").strip(), clock.now())))
+    payer = services.get_payer(request.GET["of"]) if request.GET.get("of") else None
+    return HttpResponse(escape(_reset_sentence(payer, request.GET.get("timezone", "").strip(), clock.now())))
 
 
 def get_tenant(slug: str) -> Tenant:
@@ -75,14 +75,14 @@ def get_tenant(slug: str) -> Tenant:
     raise Problem("not_found", f"There is no tenant named {slug!r}.")
 
 
-def scope_form_context(form: ScopeForm, scope: Scope | None) -> dict[str, object]:
-    return {"form": form, "scope": scope, "next_reset": _reset_sentence(scope, form["timezone"].value(), clock.now())}
+def payer_form_context(form: PayerForm, payer: Payer | None) -> dict[str, object]:
+    return {"form": form, "payer": payer, "next_reset": _reset_sentence(payer, form["timezone"].value(), clock.now())}
 
 
-def save_scope(request: Request, form: ChangeForm, slug: str) -> bool:
+def save_payer(request: Request, form: ChangeForm, slug: str) -> bool:
     if form.is_valid():
         with problems_on(form):
-            services.update_scope(actor=request.user.email, slug=slug, **form.change())
+            services.update_payer(actor=request.user.email, slug=slug, **form.change())
             messages.success(request, APPLIES)
             return True
     return False
@@ -102,13 +102,13 @@ def _page_of(slug: str) -> str:
     return "/settings" if slug == GLOBAL else f"/tenants/{slug}"
 
 
-def _reset_sentence(scope: Scope | None, zone: str, now: datetime) -> str:
+def _reset_sentence(payer: Payer | None, zone: str, now: datetime) -> str:
     if (zone := zone_named(zone)) not in zone_names():
         return "Type a city, and choose its zone from the list."
     ordinary = day = days.billing_day(Tenant(timezone=zone), now)
-    if scope:
-        day = days.billing_day(scope, now)
-        day = day if zone == scope.timezone else days.pinned_day(services.unchanged_day(scope, now), zone)
+    if payer:
+        day = days.billing_day(payer, now)
+        day = day if zone == payer.timezone else days.pinned_day(services.unchanged_day(payer, now), zone)
         day = day if day.resets_at > now else ordinary
     wait = duration((day.resets_at - now).total_seconds() // 60 * 60)
     caveat = "" if day == ordinary else " A change of zone never cuts the open day short. Later days end at midnight."

@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString
 
 from governance.console.forms import Dollars, Search, VersionedForm, note_field, parse_percents
 from tenants.fields import zone_names
-from tenants.models import Plan, Scope, Tenant
+from tenants.models import Payer, Plan, Tenant
 
 NONE = "none"
 
@@ -87,7 +87,7 @@ def _offer_plans(form: forms.Form, none: str) -> None:
         del form.fields["plan"]
 
 
-class ScopeForm(forms.Form):
+class PayerForm(forms.Form):
     daily_limit_usd = Dollars(label="Daily limit", required=False, help_text="0 refuses everything that costs.")
     no_limit = forms.BooleanField(required=False, widget=forms.CheckboxInput({"data-disables": "daily_limit_usd"}))
     timezone = forms.CharField(label="Time zone", initial="UTC", max_length=64, widget=ZoneInput)
@@ -105,12 +105,12 @@ class ScopeForm(forms.Form):
         return self.cleaned_data
 
     @classmethod
-    def initial_for(cls, scope: Scope) -> dict[str, Any]:
-        saved = {name: getattr(scope, name) for name in cls.base_fields if hasattr(scope, name)}
-        return saved | {"no_limit": scope.daily_limit_usd is None}
+    def initial_for(cls, payer: Payer) -> dict[str, Any]:
+        saved = {name: getattr(payer, name) for name in cls.base_fields if hasattr(payer, name)}
+        return saved | {"no_limit": payer.daily_limit_usd is None}
 
 
-class TenantForm(ScopeForm):
+class TenantForm(PayerForm):
     name = forms.CharField(label="Name (optional)", max_length=200, required=False)
     runs_per_user_per_minute = forms.IntegerField(
         initial=10, required=False, help_text="How fast one end user may start runs. Empty for no limit."
@@ -128,11 +128,11 @@ class TenantForm(ScopeForm):
             self.fields["no_limit"].help_text = "The budgets of its plan still apply, a daily one too."
 
     @classmethod
-    def initial_for(cls, scope: Scope) -> dict[str, Any]:
-        assert isinstance(scope, Tenant)
-        saved = super().initial_for(scope)
+    def initial_for(cls, payer: Payer) -> dict[str, Any]:
+        assert isinstance(payer, Tenant)
+        saved = super().initial_for(payer)
         # Unticked on a plan, so that whoever takes the tenant off it must choose a limit, or none.
-        return saved | {"plan": scope.plan_id, "no_limit": saved["no_limit"] and not scope.plan_id}
+        return saved | {"plan": payer.plan_id, "no_limit": saved["no_limit"] and not payer.plan_id}
 
     @property
     def shows_more(self) -> bool:

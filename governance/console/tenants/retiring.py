@@ -35,7 +35,7 @@ def _set_archived(
 ) -> HttpResponse:
     tenant, form, back = get_object_or_404(Tenant, slug=slug), ReasonForm(posted(request)), f"/tenants/{slug}"
     if form.is_valid():
-        services.update_scope(actor=request.user.email, slug=slug, values={"archived": archived}, **form.cleaned_data)
+        services.update_payer(actor=request.user.email, slug=slug, values={"archived": archived}, **form.cleaned_data)
         messages.success(request, f"{done} {tenant}.")
         return redirect(back)
     return confirmation(request, f"{button} {tenant}?", consequence, button=button, back=back, form=form)

@@ -25,7 +25,7 @@ from governance.ledger.commands import recovery
 from governance.ledger.models import DayTotal, RefusalTotal, Run
 from governance.ledger.reads import fullness, reports
 from tenants import clock
-from tenants.models import Scope, Tenant
+from tenants.models import Payer, Tenant
 from tenants.money import ZERO
 from tenants.slugs import archived_slugs
 
@@ -63,7 +63,7 @@ def detail(request: Request, slug: str) -> HttpResponse:
         "extra_form": extra_form,
         "can_delete": lambda: not removing.has_history(tenant),
         "switch": Switch.objects.filter(engaged=True, scope="tenant", name=slug).first(),
-        "refused": RefusalTotal.objects.filter(scope=slug, date=today.date).aggregate(n=Sum("count", default=0))["n"],
+        "refused": RefusalTotal.objects.filter(payer=slug, date=today.date).aggregate(n=Sum("count", default=0))["n"],
         "waiting": recovery.stopped_runs().filter(tenant_id=slug).count(),
         "runs": Run.objects.filter(tenant_id=slug).order_by("-id")[:ROWS],
         "alerts": [(alert, summarize(alert)) for alert in selectors.alerts().filter(tenant_id=slug)[:ROWS]],
@@ -88,17 +88,18 @@ def _budgets(tenant: Tenant, today: reports.Today) -> dict[str, Any]:
     }
 
 
-def _month(tenant: Scope, today: reports.Today) -> dict[str, Any]:
+def _month(tenant: Payer, today: reports.Today) -> dict[str, Any]:
     dates = [today.date - timedelta(days=back) for back in reversed(range(DAYS))]
-    spent = dict(DayTotal.objects.filter(scope=tenant.slug, date__gte=dates[0]).values_list("date", "spent_usd"))
+    spent = dict(DayTotal.objects.filter(payer=tenant.slug, date__gte=dates[0]).values_list("date", "spent_usd"))
     bars = [charts.Bar(f"{date:%b} {date.day}", spent.get(date, ZERO)) for date in dates]
     splits = {}
-    scope: dict[str, Any] = {"first": dates[0], "last": today.date, "tenant": tenant.slug}
+    selection: dict[str, Any] = {"first": dates[0], "last": today.date, "tenant": tenant.slug}
     for group in ("feature", "model"):
-        rows = list(reports.usage(group_by=[group], **scope))
+        rows = list(reports.usage(group_by=[group], **selection))
         named = ROWS if len(rows) > ROWS + 1 else len(rows)
         splits[group] = [
-            row | {"name": row[group] or "Plain amounts", "charges": charges_url(scope, row)} for row in rows[:named]
+            row | {"name": row[group] or "Plain amounts", "charges": charges_url(selection, row)}
+            for row in rows[:named]
         ]
         if rest := rows[named:]:
             sums = {name: sum(row[name] for row in rest) for name in ("calls", "spent_usd")}

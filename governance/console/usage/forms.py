@@ -14,7 +14,7 @@ FILTERS = ("tenant", "plan", "user", "key", "feature", "model", "provider")
 GROUPS = ("month", "day", *FILTERS)
 
 
-class ScopeForm(PeriodForm):
+class SelectionForm(PeriodForm):
     """The same names as `GET /api/v1/usage`."""
 
     tenant = TenantSlug()
@@ -31,13 +31,13 @@ class ScopeForm(PeriodForm):
     model = name_field("Model")
     provider = name_field("Provider")
 
-    def scope(self) -> dict[str, Any]:
+    def selection(self) -> dict[str, Any]:
         """As the arguments of `reports.usage`."""
         given = self.cleaned_data
         return {"first": given["from"], "last": given["to"], **{name: given[name] for name in FILTERS}}
 
 
-class UsageForm(ScopeForm):
+class UsageForm(SelectionForm):
     group_by = forms.MultipleChoiceField(
         label="Group by",
         choices=[(group, group.capitalize()) for group in GROUPS],
@@ -57,7 +57,7 @@ class UsageForm(ScopeForm):
         return [group for group in GROUPS if group in chosen]
 
 
-class ChargesForm(ScopeForm):
+class ChargesForm(SelectionForm):
     estimated = forms.ChoiceField(label="Charges", choices=[("", "All"), ("true", "Estimated only")], required=False)
 
 

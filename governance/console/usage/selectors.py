@@ -1,4 +1,4 @@
-"""Usage a page at a time, and the charges behind it. `scope` is a period and filters, as `reports.usage` takes them."""
+"""Usage a page at a time, and the charges behind it. A `selection` is the period and filters of `reports.usage`."""
 
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice, zip_longest
@@ -37,18 +37,18 @@ def latest_day() -> date:
     return latest
 
 
-def page_order(scope: Row, groups: list[str]) -> list[str]:
+def page_order(selection: Row, groups: list[str]) -> list[str]:
     """Tenants can be very many, and are quick to rank, so they come first."""
-    return sorted(groups, key=lambda group: group != "tenant" or bool(scope["tenant"]))
+    return sorted(groups, key=lambda group: group != "tenant" or bool(selection["tenant"]))
 
 
-def page_of(scope: Row, groups: list[str], at: Place) -> tuple[list[Row], Place | None]:
+def page_of(selection: Row, groups: list[str], at: Place) -> tuple[list[Row], Place | None]:
     """The rows, and where the next page begins. The last of several rows of the first group has its `subtotal`."""
-    lead, heads = groups[0], _heads(scope, groups[0], at.heads)
+    lead, heads = groups[0], _heads(selection, groups[0], at.heads)
     more_heads, subtotals = len(heads) > PAGE_SIZE, {head[lead]: head for head in heads[:PAGE_SIZE]}
     rows = heads[:PAGE_SIZE]
     if len(groups) > 1:
-        found = reports.usage(group_by=groups, among=list(subtotals), **scope)
+        found = reports.usage(group_by=groups, among=list(subtotals), **selection)
         rows = list(islice(found, at.rows, at.rows + PAGE_SIZE + 1))
     for row, following in zip_longest(rows, rows[1:]):
         subtotal = subtotals[row[lead]]
@@ -59,15 +59,15 @@ def page_of(scope: Row, groups: list[str], at: Place) -> tuple[list[Row], Place 
     return rows, Place(at.heads + PAGE_SIZE) if more_heads else None
 
 
-def charges(scope: Row, *, estimated: bool) -> QuerySet[Hold]:
+def charges(selection: Row, *, estimated: bool) -> QuerySet[Hold]:
     """The totals say on which days to look, and ids are ordered by time, so only those days are read."""
-    totals = reports.usage_rows(**scope)
+    totals = reports.usage_rows(**selection)
     first, last = totals.aggregate(first=Min("date"), last=Max("date")).values()
     if first is None:
         return Hold.objects.none()
     within = {"id__range": (ids.new_id(_start(first, EARLIEST_ZONE) - CLOCK_SKEW), ids.new_id(_end(last) + CLOCK_SKEW))}
     holds = Hold.objects.filter(date__range=(first, last), state__in=("settled", "expired"), **within)
-    holds = holds.filter(*(_of_holds(name, scope[name]) for name in FILTERS if scope[name]))
+    holds = holds.filter(*(_of_holds(name, selection[name]) for name in FILTERS if selection[name]))
     return holds.filter(estimated=True) if estimated else holds
 
 
@@ -96,10 +96,10 @@ def _end(day: date) -> datetime:
     return max(_start(day + timedelta(days=1), zone) for zone in zones or [LATEST_ZONE])
 
 
-def _heads(scope: Row, group: str, skip: int) -> list[Row]:
+def _heads(selection: Row, group: str, skip: int) -> list[Row]:
     """A pageful of the group's totals, and one more."""
-    if group != "tenant" or any(scope[name] for name in FILTERS):
-        return list(islice(reports.usage(group_by=[group], **scope), skip, skip + PAGE_SIZE + 1))
+    if group != "tenant" or any(selection[name] for name in FILTERS):
+        return list(islice(reports.usage(group_by=[group], **selection), skip, skip + PAGE_SIZE + 1))
     # The same order, from far fewer rows.
-    dearest = reports.dearest_tenants(scope["first"], scope["last"], skip=skip, most=PAGE_SIZE + 1)
-    return list(reports.usage(group_by=[group], among=dearest, **scope))
+    dearest = reports.dearest_tenants(selection["first"], selection["last"], skip=skip, most=PAGE_SIZE + 1)
+    return list(reports.usage(group_by=[group], among=dearest, **selection))

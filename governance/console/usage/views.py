@@ -35,15 +35,17 @@ def usage(request: Request) -> HttpResponse:
     form = UsageForm(request.GET, today)
     context: dict[str, Any] = {"form": form, "periods": _periods(today)}
     if form.is_valid():
-        scope = form.scope()
-        groups = selectors.page_order(scope, form.groups())
-        days = list(reports.usage(group_by=["day"], **scope))
+        selection = form.selection()
+        groups = selectors.page_order(selection, form.groups())
+        days = list(reports.usage(group_by=["day"], **selection))
         total = {name: sum(day[name] for day in days) for name in reports.MEASURES}
-        bars, width = periods.bars({day["day"]: day["spent_usd"] for day in days}, scope["first"], scope["last"])
+        bars, width = periods.bars(
+            {day["day"]: day["spent_usd"] for day in days}, selection["first"], selection["last"]
+        )
         title = "Spend by day" if width == 1 else f"Spend by {width} days"
-        context |= {"groups": groups, "total": total, "page": _page(request, scope, groups), "scope": scope}
+        context |= {"groups": groups, "total": total, "page": _page(request, selection, groups), "selection": selection}
         context["estimated_percent"] = 100 * total["estimated_usd"] / (total["spent_usd"] or 1)
-        context |= {"chart": charts.bars(title, bars), "chart_title": title, "charges": charges_url(scope, {})}
+        context |= {"chart": charts.bars(title, bars), "chart_title": title, "charges": charges_url(selection, {})}
     return render(request, "console/usage/usage.html", context)
 
 
@@ -51,9 +53,9 @@ def usage(request: Request) -> HttpResponse:
 def export(request: Request) -> StreamingHttpResponse:
     form = UsageForm(request.GET, selectors.latest_day())
     require_valid(form)
-    scope, groups = form.scope(), form.groups()
-    rows = (row.values() for row in reports.usage(group_by=groups, **scope))
-    return csv_response(f"usage-{scope['first']}-to-{scope['last']}.csv", [*groups, *reports.MEASURES], rows)
+    selection, groups = form.selection(), form.groups()
+    rows = (row.values() for row in reports.usage(group_by=groups, **selection))
+    return csv_response(f"usage-{selection['first']}-to-{selection['last']}.csv", [*groups, *reports.MEASURES], rows)
 
 
 @allow(get="viewer")
@@ -61,9 +63,9 @@ def charges(request: Request) -> HttpResponse:
     form = ChargesForm(request.GET, selectors.latest_day())
     context: dict[str, Any] = {"form": form, "any_unconfirmed": unconfirmed.waiting().exists()}
     if form.is_valid():
-        scope, estimated = form.scope(), bool(form.cleaned_data["estimated"])
-        [total] = reports.usage(group_by=[], **scope)
-        page = keyset(request, selectors.charges(scope, estimated=estimated))
+        selection, estimated = form.selection(), bool(form.cleaned_data["estimated"])
+        [total] = reports.usage(group_by=[], **selection)
+        page = keyset(request, selectors.charges(selection, estimated=estimated))
         context |= {"page": page, "total": total, "estimated": estimated}
     return render(request, "console/usage/charges.html", context)
 
@@ -72,10 +74,10 @@ def charges(request: Request) -> HttpResponse:
 def export_charges(request: Request) -> StreamingHttpResponse:
     form = ChargesForm(request.GET, selectors.latest_day())
     require_valid(form)
-    scope = form.scope()
-    holds = selectors.charges(scope, estimated=bool(form.cleaned_data["estimated"])).order_by("-id")
+    selection = form.selection()
+    holds = selectors.charges(selection, estimated=bool(form.cleaned_data["estimated"])).order_by("-id")
     rows = (row for row in holds.values_list(*CHARGE_COLUMNS).iterator())
-    return csv_response(f"charges-{scope['first']}-to-{scope['last']}.csv", CHARGE_COLUMNS, rows)
+    return csv_response(f"charges-{selection['first']}-to-{selection['last']}.csv", CHARGE_COLUMNS, rows)
 
 
 @allow(get="viewer", post="admin")
@@ -105,15 +107,15 @@ def _periods(today: date) -> list[tuple[str, str, str]]:
     return [(label, first.isoformat(), last.isoformat()) for label, first, last in periods]
 
 
-def _page(request: Request, scope: Row, groups: list[str]) -> Page[Row]:
+def _page(request: Request, selection: Row, groups: list[str]) -> Page[Row]:
     place = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", request.GET.get("after") or "0-0")
     if place is None:
         raise Problem("not_found", "This report has no such page. Start again from its first page.")
-    rows, following = selectors.page_of(scope, groups, Place(*map(int, place.groups())))
+    rows, following = selectors.page_of(selection, groups, Place(*map(int, place.groups())))
     for row in rows:
-        row.update(cells=[(group, row[group]) for group in groups], charges=charges_url(scope, row))
+        row.update(cells=[(group, row[group]) for group in groups], charges=charges_url(selection, row))
         if subtotal := row.get("subtotal"):
-            subtotal["charges"] = charges_url(scope, subtotal)
+            subtotal["charges"] = charges_url(selection, subtotal)
 
     def url(to: Place) -> str:
         return f"?{urlencode(dict(request.GET.lists()) | {'after': f'{to.heads}-{to.rows}'}, doseq=True)}"
@@ -121,12 +123,12 @@ def _page(request: Request, scope: Row, groups: list[str]) -> Page[Row]:
     return Page(rows, None if place[0] == "0-0" else url(Place()), following and url(following))
 
 
-def charges_url(scope: Row, row: Row) -> str:
+def charges_url(selection: Row, row: Row) -> str:
     """The list of exactly the charges that a row of a report adds up."""
-    first, last = scope["first"], scope["last"]
+    first, last = selection["first"], selection["last"]
     if "month" in row:
         month = date.fromisoformat(f"{row['month']}-01")
         first, last = max(first, month), min(last, month.replace(day=calendar.monthrange(month.year, month.month)[1]))
     period = {"from": row.get("day", first), "to": row.get("day", last)}
-    only = {name: (row[name] or reports.NONE) if name in row else scope.get(name) for name in FILTERS}
+    only = {name: (row[name] or reports.NONE) if name in row else selection.get(name) for name in FILTERS}
     return f"/usage/charges?{urlencode(period | {name: value for name, value in only.items() if value})}"

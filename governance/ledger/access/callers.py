@@ -11,7 +11,7 @@ from governance.ledger.access.credentials import Bearer, invalid_credential
 from governance.ledger.budgets import spenders
 from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.command import Command
-from governance.ledger.engine.rows import Limits, RunState, ScopeState
+from governance.ledger.engine.rows import Limits, PayerState, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from tenants import keys
 from tenants.errors import Problem, invalid, unknown
@@ -112,7 +112,7 @@ def reach_run(working: WorkingSet, caller: Caller, run_id: str) -> RunState:
     return run
 
 
-def reach_tenant(working: WorkingSet, caller: Caller, named: str | None) -> ScopeState:
+def reach_tenant(working: WorkingSet, caller: Caller, named: str | None) -> PayerState:
     """An unknown tenant comes back unsaved when the ceiling allows new ones: see `keep_tenant`."""
     slug = named or caller.tenant
     if slug is None:
@@ -126,10 +126,10 @@ def reach_tenant(working: WorkingSet, caller: Caller, named: str | None) -> Scop
     if twin := next((known for known in working.tenants if known.lower() == slug.lower()), None):
         raise Problem("unknown_tenant", f"There is no tenant named {slug!r}. Send {twin!r}, in that letter case.")
     zone = working.ceiling.timezone
-    return ScopeState(slug, zone, default_percents(), runs_per_user_per_minute=_RUNS_PER_USER)
+    return PayerState(slug, zone, default_percents(), runs_per_user_per_minute=_RUNS_PER_USER)
 
 
-def keep_tenant(working: WorkingSet, caller: Caller, tenant: ScopeState) -> None:
+def keep_tenant(working: WorkingSet, caller: Caller, tenant: PayerState) -> None:
     if tenant.slug in working.tenants:
         return
     budget = spenders.newcomers_budget(working)

@@ -3,7 +3,7 @@
 from datetime import date, datetime, timedelta
 
 from governance.ledger.engine.budget_rows import BudgetState, Span
-from governance.ledger.engine.rows import ScopeState
+from governance.ledger.engine.rows import PayerState
 from tenants import days, months
 from tenants.days import Day
 
@@ -19,7 +19,7 @@ def is_daily_limit(budget: BudgetState) -> bool:
     return budget.period == "day" and budget.per in ("tenant", "all") and _is_plain(budget)
 
 
-def span_of(budget: BudgetState, payer: ScopeState, today: date) -> Span:
+def span_of(budget: BudgetState, payer: PayerState, today: date) -> Span:
     """What counts against the budget today."""
     period, first, last = budget.period, today, today
     if period == "week":
@@ -32,7 +32,7 @@ def span_of(budget: BudgetState, payer: ScopeState, today: date) -> Span:
     return Span(period, first, last, budget.feature, budget.model)
 
 
-def resets_at(last: date, payer: ScopeState, today: Day) -> datetime | None:
+def resets_at(last: date, payer: PayerState, today: Day) -> datetime | None:
     """None for a period that never ends."""
     if last == today.date:
         return today.resets_at

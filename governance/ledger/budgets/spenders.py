@@ -4,7 +4,7 @@ from governance.ledger.access.credentials import Bearer
 from governance.ledger.budgets import counters, matching, periods
 from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.budget_rows import BudgetState, SubjectState
-from governance.ledger.engine.rows import HoldState, RunState, ScopeState
+from governance.ledger.engine.rows import HoldState, PayerState, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from tenants import days, subjects
 from tenants.days import Day
@@ -15,7 +15,7 @@ class Spender:
 
     __slots__ = ("budgets", "key_id", "plan", "subjects", "tenant", "today", "user", "working")
 
-    def __init__(self, working: WorkingSet, tenant: ScopeState, user: str | None, key_id: int | None) -> None:
+    def __init__(self, working: WorkingSet, tenant: PayerState, user: str | None, key_id: int | None) -> None:
         self.working, self.tenant, self.user, self.key_id = working, tenant, user, key_id
         self.today = days.billing_day(tenant, working.now)
         self.subjects = {"tenant": self._subject(subjects.EVERYBODY)}  # By a budget's `per`.
@@ -63,11 +63,11 @@ def prefetch(working: WorkingSet, bearer: Bearer | None, tenant: str | None, use
         working.want("spenders", (tenant, user, None))
 
 
-def of_run(working: WorkingSet, tenant: ScopeState, run: RunState) -> Spender:
+def of_run(working: WorkingSet, tenant: PayerState, run: RunState) -> Spender:
     return Spender(working, tenant, run.user, run.key_id)
 
 
-def of_hold(working: WorkingSet, tenant: ScopeState, hold: HoldState, run: RunState | None) -> Spender:
+def of_hold(working: WorkingSet, tenant: PayerState, hold: HoldState, run: RunState | None) -> Spender:
     # A hold that ended before there were budgets for users and keys names neither, but its run does.
     user, key_id = (hold.user or run.user, hold.key_id or run.key_id) if run else (hold.user, hold.key_id)
     return Spender(working, tenant, user, key_id)
@@ -84,7 +84,7 @@ def newcomers_budget(working: WorkingSet) -> BudgetState:
 
 
 def _standing(
-    working: WorkingSet, budget: BudgetState, subject: SubjectState, payer: ScopeState, today: Day
+    working: WorkingSet, budget: BudgetState, subject: SubjectState, payer: PayerState, today: Day
 ) -> BudgetStanding:
     counter, limit_usd = (
         counters.counter(working, subject, periods.span_of(budget, payer, today.date)),

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from governance.ledger.budgets import periods
 from governance.ledger.engine.budget_rows import BudgetState, CounterState
-from governance.ledger.engine.rows import ScopeState
+from governance.ledger.engine.rows import PayerState
 from tenants.days import Day
 
 _DAILY_CODES = {"tenant": "tenant_daily_limit", "all": "global_daily_limit"}
@@ -18,7 +18,7 @@ class BudgetStanding(Struct):
     """A budget in its open period, for one subject."""
 
     budget: BudgetState
-    payer: ScopeState  # The tenant or the ceiling, whose calendar it follows.
+    payer: PayerState  # The tenant or the ceiling, whose calendar it follows.
     today: Day
     counter: CounterState
     limit_usd: Decimal  # With today's extra.

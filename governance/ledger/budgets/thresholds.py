@@ -11,7 +11,7 @@ from typing import Any
 from governance.ledger.budgets import wording
 from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.budget_rows import CounterState
-from governance.ledger.engine.rows import ScopeState
+from governance.ledger.engine.rows import PayerState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.refusals import Refusal
 from tenants import days, subjects
@@ -41,7 +41,7 @@ def after_refund(lowered: Iterable[CounterState]) -> None:
         counter.alerted = [mark for mark in counter.alerted if mark == REFUSED or _still_reached(mark, counter)]
 
 
-def after_refusal(working: WorkingSet, tenant: ScopeState, refusal: Refusal) -> None:
+def after_refusal(working: WorkingSet, tenant: PayerState, refusal: Refusal) -> None:
     """Count it. If a budget refused for good, say so, since its last cents may never be spent."""
     count_refusal(working, tenant, refusal.code)
     if not (standing := refusal.budget):
@@ -53,7 +53,7 @@ def after_refusal(working: WorkingSet, tenant: ScopeState, refusal: Refusal) -> 
         _raise(working, standing, standing.counter, REFUSED, percent=100, refused=True, **numbers)
 
 
-def count_refusal(working: WorkingSet, tenant: ScopeState, code: str) -> None:
+def count_refusal(working: WorkingSet, tenant: PayerState, code: str) -> None:
     working.counts["add_refusals"][tenant.slug, days.billing_day(tenant, working.now).date, code] += 1
 
 

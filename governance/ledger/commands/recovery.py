@@ -12,7 +12,7 @@ from governance.ledger.access.callers import Caller
 from governance.ledger.budgets import spenders
 from governance.ledger.commands.runs import RunCommand, RunView, wrong_state
 from governance.ledger.engine.batch import execute_all
-from governance.ledger.engine.rows import Limits, Overrides, RunState, ScopeState
+from governance.ledger.engine.rows import Limits, Overrides, PayerState, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds.obstacles import Model, every_obstacle
 from governance.ledger.holds.offers import Situation
@@ -68,7 +68,7 @@ class Decide(RunCommand, kw_only=True):
         return RunView(structs.replace(run), limits.of_run(feature, run))
 
     def _obstacles(
-        self, working: WorkingSet, caller: Caller, resumed: RunState, tenant: ScopeState, feature: Limits
+        self, working: WorkingSet, caller: Caller, resumed: RunState, tenant: PayerState, feature: Limits
     ) -> list[Problem]:
         if self.model and working.rates(self.model, None, working.now) is None:
             raise Unpriced(self.model)

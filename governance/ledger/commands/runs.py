@@ -11,7 +11,7 @@ from governance.ledger.access.credentials import run_credential
 from governance.ledger.budgets import spenders, thresholds
 from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.command import Command
-from governance.ledger.engine.rows import Limits, Overrides, RunState, ScopeState
+from governance.ledger.engine.rows import Limits, Overrides, PayerState, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.models import DEFAULT_FEATURE
 from governance.ledger.runs import limits, transitions
@@ -100,7 +100,7 @@ class RunCommand(Command[RunView], kw_only=True):
 
     def reach(
         self, working: WorkingSet, roles: tuple[str, ...] = callers.API_ROLES
-    ) -> tuple[Caller, RunState, ScopeState, Limits]:
+    ) -> tuple[Caller, RunState, PayerState, Limits]:
         caller = callers.identify(working, self.bearer, roles)
         run = callers.reach_run(working, caller, self.run_id)
         return caller, run, *working.owners(run)

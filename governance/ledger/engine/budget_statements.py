@@ -20,7 +20,7 @@ def _array(select: str) -> str:
 def _with_day(subjects: str, dates: str) -> str:
     """To follow FROM: the subjects as `s`, and the latest such day total of each as `day`."""
     return f"""({subjects} OFFSET 0) s LEFT JOIN LATERAL (
-        SELECT *, ctid AS place FROM ledger_daytotal WHERE s.subject = '' AND scope = s.tenant_id AND {dates}
+        SELECT *, ctid AS place FROM ledger_daytotal WHERE s.subject = '' AND payer = s.tenant_id AND {dates}
         ORDER BY date DESC LIMIT 1) day ON true"""
 
 
@@ -44,7 +44,7 @@ _OF_A_USER = "s.subject ^@ 'user:'"
 _USER = "substr(s.subject, 6)"
 # Knowing this spares a new user's first call a second round trip.
 _UNUSED = f"""{_OF_A_USER} AND cardinality(counters) = 0
-    AND (SELECT 1 FROM ledger_usertotal WHERE scope = s.tenant_id AND "user" = {_USER} ORDER BY date DESC LIMIT 1)
+    AND (SELECT 1 FROM ledger_usertotal WHERE payer = s.tenant_id AND "user" = {_USER} ORDER BY date DESC LIMIT 1)
         IS NULL
     AND (SELECT 1 FROM ledger_hold WHERE state = 'open' AND tenant_id = s.tenant_id AND "user" = {_USER} LIMIT 1)
         IS NULL
@@ -78,10 +78,10 @@ _HELD = "SELECT feature_id, coalesce(granted_model, model, ''), 0, amount_usd FR
 _SO_FAR = f"""SELECT s.first AS date, feature, model, sum(spent_usd) AS spent_usd, sum(held_usd) AS held_usd FROM (
     SELECT feature, model, spent_usd, 0 AS held_usd FROM ledger_sharedtotal WHERE {_OF_ALL} AND date {_IN_PERIOD}
     UNION ALL {_HELD} AND {_OF_ALL} AND global_date {_IN_PERIOD}
-    UNION ALL {_SPENT} FROM ledger_usagetotal WHERE {_OF_A_TENANT_OR_KEY} AND scope = s.tenant_id AND date {_IN_PERIOD}
+    UNION ALL {_SPENT} FROM ledger_usagetotal WHERE {_OF_A_TENANT_OR_KEY} AND payer = s.tenant_id AND date {_IN_PERIOD}
     UNION ALL {_HELD} AND {_OF_A_TENANT_OR_KEY} AND tenant_id = s.tenant_id AND date {_IN_PERIOD}
     UNION ALL {_SPENT} FROM ledger_usertotal
-        WHERE {_OF_A_USER} AND scope = s.tenant_id AND "user" = {_USER} AND date {_IN_PERIOD}
+        WHERE {_OF_A_USER} AND payer = s.tenant_id AND "user" = {_USER} AND date {_IN_PERIOD}
     UNION ALL {_HELD} AND {_OF_A_USER} AND tenant_id = s.tenant_id AND "user" = {_USER} AND date {_IN_PERIOD}
 ) parts GROUP BY feature, model"""
 
@@ -117,7 +117,7 @@ _OBSERVED_KEY = "budget_id, tenant_id, subject, date"
 _OBSERVED = f"SELECT {_OBSERVED_KEY}, 1, amount_usd FROM json_populate_recordset(NULL::ledger_observedtotal, $1)"
 STORES = {
     "add_counters": sql.insert("ledger_counter", sql.columns(CounterState, without=["place"])),
-    "add_days": f"""INSERT INTO ledger_daytotal (scope, date, {", ".join(_MOVING)})
+    "add_days": f"""INSERT INTO ledger_daytotal (payer, date, {", ".join(_MOVING)})
         SELECT tenant_id, first, {", ".join(_MOVING)} FROM json_populate_recordset(NULL::ledger_counter, $1)""",
     "move_counters": _moving("ledger_counter"),
     "move_days": _moving("ledger_daytotal"),

@@ -36,7 +36,7 @@ class Archived(SwitchState):
     """Stands where an archived tenant's switch would, so that whatever heeds switches heeds this too."""
 
 
-class ScopeState(Struct):
+class PayerState(Struct):
     """A tenant or the ceiling."""
 
     slug: str
@@ -210,7 +210,7 @@ class HoldState(Struct, omit_defaults=True):
 class UsageChange(Struct, gc=False):
     """One charge, or the taking back of one."""
 
-    scope: str
+    payer: str
     user: str
     date: dt.date
     global_date: dt.date
@@ -247,6 +247,6 @@ class Head(Struct):
 
     now: dt.datetime
     price_stamp: str
-    ceiling: ScopeState
+    ceiling: PayerState
     installation: SubjectState
     switches: list[SwitchState] | None  # All that are engaged, except tenants', which come with the tenant.

@@ -9,7 +9,7 @@ from governance.pricing import catalog
 
 _SWITCHES = f"{sql.select(rows.SwitchState, 'flags_switch')} WHERE engaged"
 _OWN_SWITCH = f"(SELECT w FROM ({_SWITCHES} AND scope = 'tenant' AND name = s.slug) w) AS switch"
-_TENANTS = f"""SELECT {", ".join(sql.columns(rows.ScopeState, ("new_tenant_limit_usd", "switch")))}, {_OWN_SWITCH}
+_TENANTS = f"""SELECT {", ".join(sql.columns(rows.PayerState, ("new_tenant_limit_usd", "switch")))}, {_OWN_SWITCH}
     FROM tenants_tenant s"""
 _OF_TENANTS_ONLY = ("plan_id", "allowed_models", "runs_per_user_per_minute", "archived", "switch")
 _FEATURES = sql.select(rows.Limits, "ledger_feature")
@@ -23,7 +23,7 @@ HEAD = f"""
 SELECT row_to_json(h) FROM (SELECT
     spendbrake_now() AS now,
     ({catalog.STAMP_SQL}) AS price_stamp,
-    (SELECT c FROM ({sql.select(rows.ScopeState, "tenants_ceiling", _OF_TENANTS_ONLY)}) c) AS ceiling,
+    (SELECT c FROM ({sql.select(rows.PayerState, "tenants_ceiling", _OF_TENANTS_ONLY)}) c) AS ceiling,
     (SELECT i FROM ({budget_statements.INSTALLATION}) i) AS installation,
     (SELECT json_agg(w) FROM ({_SWITCHES} AND scope < 'tenant') w) AS switches
 ) h"""  # "tenant" sorts after the other scopes, so the index skips any number of killed tenants.
@@ -34,17 +34,17 @@ LOADS = {
         rows.KeyState,
         f"{sql.select(rows.KeyState, 'tenants_apikey')} WHERE {sql.given('digest')} AND revoked_at IS NULL",
     ),
-    "tenants": sql.load(rows.ScopeState, f"{_TENANTS} WHERE {sql.given('slug')}"),
-    "tenants_in_any_case": sql.load(rows.ScopeState, f"{_TENANTS} WHERE {sql.given('lower(slug)')}"),
-    "tenants_of_holds": sql.load(rows.ScopeState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_HOLDS}))"),
-    "tenants_of_keys": sql.load(rows.ScopeState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_KEYS}))"),
+    "tenants": sql.load(rows.PayerState, f"{_TENANTS} WHERE {sql.given('slug')}"),
+    "tenants_in_any_case": sql.load(rows.PayerState, f"{_TENANTS} WHERE {sql.given('lower(slug)')}"),
+    "tenants_of_holds": sql.load(rows.PayerState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_HOLDS}))"),
+    "tenants_of_keys": sql.load(rows.PayerState, f"{_TENANTS} WHERE slug = ANY (ARRAY({_TENANT_IDS_OF_KEYS}))"),
     "features": sql.load(rows.Limits, f"{_FEATURES} WHERE {sql.given('slug')}"),
     "runs": (
         f"""WITH runs AS ({sql.by_id(_RUNS)}) SELECT json_build_array(
             ({sql.rows("TABLE runs")}),
             ({sql.rows(f"{_TENANTS} WHERE slug = ANY (ARRAY(SELECT tenant_id FROM runs))")}),
             ({sql.rows(f"{_FEATURES} WHERE slug = ANY (ARRAY(SELECT feature_id FROM runs))")}))""",
-        sql.flattening(tuple[list[rows.RunState], list[rows.ScopeState], list[rows.Limits]]),
+        sql.flattening(tuple[list[rows.RunState], list[rows.PayerState], list[rows.Limits]]),
     ),
     "runs_by_idempotency": sql.load(rows.RunState, f"{_RUNS} WHERE {sql.given('idempotency_id', 'uuid')}"),
     "runs_by_agent_key": sql.load(
@@ -78,7 +78,7 @@ STORES = {
     "save_runs": sql.save("ledger_run", rows.RunState, "id", fixed=["metadata"]),
     "add_usage": usage_statements.ADD_USAGE,
     "add_quarters": sql.writing(sql.additions("ledger_quartertotal", "starts_at", ["spent_usd"], _QUARTERS)),
-    "add_refusals": sql.writing(sql.additions("ledger_refusaltotal", "scope, date, reason", ["count"], _REFUSALS)),
+    "add_refusals": sql.writing(sql.additions("ledger_refusaltotal", "payer, date, reason", ["count"], _REFUSALS)),
     "add_stops": sql.insert("ledger_stop", ["at", "date", "reason", "run_id", "tenant_id", "feature_id"]),
     "add_unpriced": refusal_statements.ADD_UNPRICED,
     "count_events": refusal_statements.COUNT_EVENTS,

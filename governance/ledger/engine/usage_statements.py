@@ -4,9 +4,9 @@ from governance.ledger.engine import sql
 from tenants.models import GLOBAL
 
 _SUMS = ("calls", "input_tokens", "output_tokens", "cached_tokens", "spent_usd", "estimated_usd")
-_KEY = "scope, date, feature, model, provider, plan, key_id, granted_model"
-_USER_KEY = _KEY.replace("scope", 'scope, "user"')
-_GIVEN = """scope text, "user" text, date date, global_date date, feature text, model text, provider text, plan text,
+_KEY = "payer, date, feature, model, provider, plan, key_id, granted_model"
+_USER_KEY = _KEY.replace("payer", 'payer, "user"')
+_GIVEN = """payer text, "user" text, date date, global_date date, feature text, model text, provider text, plan text,
     key_id int8, granted_model text, calls int8, input_tokens int8, output_tokens int8, cached_tokens int8,
     spent_usd numeric, estimated_usd numeric, unconfirmed_usd numeric"""
 _OF_ALL = f"SELECT '{GLOBAL}', date, feature, model, provider, plan, 0, '', {', '.join(_SUMS)} FROM charges"
@@ -16,9 +16,9 @@ _BY_TENANT = sql.additions(
 )
 _BY_MONTH = sql.additions(
     "ledger_monthtotal",
-    "month, scope",
+    "month, payer",
     ("spent_usd",),
-    "SELECT date_trunc('month', date::timestamp)::date, scope, spent_usd FROM charges",
+    "SELECT date_trunc('month', date::timestamp)::date, payer, spent_usd FROM charges",
 )
 _SHARED = sql.additions(
     "ledger_sharedtotal",

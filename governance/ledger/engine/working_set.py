@@ -20,9 +20,9 @@ from governance.ledger.engine.rows import (
     HoldState,
     KeyState,
     Limits,
+    PayerState,
     RecentStarts,
     RunState,
-    ScopeState,
     SwitchState,
     UsageChange,
 )
@@ -40,7 +40,7 @@ class NotLoaded(Exception):
 
 class WorkingSet:
     now: datetime
-    ceiling: ScopeState
+    ceiling: PayerState
     shared_today: days.Day  # The ceiling's.
     installation: SubjectState
 
@@ -51,7 +51,7 @@ class WorkingSet:
 
         self.switches: dict[str, SwitchState] = {}
         self.keys: dict[str, KeyState] = {}
-        self.tenants: dict[str, ScopeState] = {}
+        self.tenants: dict[str, PayerState] = {}
         self.features: dict[str, Limits] = {}
         self.plans: dict[str, PlanState] = {}
         self.subjects: dict[tuple[str, str], SubjectState] = {}
@@ -99,7 +99,7 @@ class WorkingSet:
                 case SubjectState():
                     self.subjects.setdefault((row.tenant_id, row.subject), row)
                     _name_counters(row, row.counters)
-                case ScopeState():
+                case PayerState():
                     self.tenants.setdefault(row.slug, row)
                     if switch := Archived("tenant", row.slug, "") if row.archived else row.switch:
                         self.switches[f"tenant:{row.slug}"] = switch
@@ -152,13 +152,13 @@ class WorkingSet:
     def hold(self, hold_id: str) -> HoldState | None:
         return self.find(self.holds, "holds", hold_id)
 
-    def tenant(self, slug: str) -> ScopeState | None:
+    def tenant(self, slug: str) -> PayerState | None:
         return self.find(self.tenants, "tenants", slug)
 
     def feature(self, slug: str) -> Limits | None:
         return self.find(self.features, "features", slug)
 
-    def owners(self, row: RunState | HoldState) -> tuple[ScopeState, Limits]:
+    def owners(self, row: RunState | HoldState) -> tuple[PayerState, Limits]:
         tenant, feature = self.tenant(row.tenant_id), self.feature(row.feature_id)
         assert tenant and feature
         return tenant, feature

@@ -127,7 +127,7 @@ def _count_usage(working: WorkingSet, hold: HoldState, spender: Spender, sign: i
     usd = hold.cost_usd * sign
     working.count_usage(
         UsageChange(
-            scope=hold.tenant_id,
+            payer=hold.tenant_id,
             user=spender.user or "",
             date=hold.date,
             global_date=hold.global_date,

@@ -9,7 +9,7 @@ from governance.ledger import refusals, rules
 from governance.ledger.access.callers import Caller
 from governance.ledger.budgets.spenders import Spender
 from governance.ledger.budgets.standing import BudgetStanding
-from governance.ledger.engine.rows import Limits, RunState, ScopeState
+from governance.ledger.engine.rows import Limits, PayerState, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds import fitting
 from governance.ledger.holds.fitting import Size, Slack
@@ -28,7 +28,7 @@ class Situation(Struct):
 
     working: WorkingSet
     caller: Caller
-    tenant: ScopeState
+    tenant: PayerState
     run: RunState | None
     limits: Limits
     spender: Spender

@@ -32,7 +32,7 @@ _PRUNED = [
     "INSERT INTO quarter_parts SELECT starts_at, pruned_usd FROM ledger_quartertotal WHERE pruned_usd IS NOT NULL",
 ]
 _USAGE = ", ".join(hold_sums.USAGE)
-_USAGE_KEYS = ("scope", "date", "feature", "model", "provider", "plan", "key_id", "granted_model")
+_USAGE_KEYS = ("payer", "date", "feature", "model", "provider", "plan", "key_id", "granted_model")
 _BY_TENANT = "tenant_id, date, feature_id, model, provider, plan, key_id, granted_model"
 _COUNTED_MODEL = "coalesce(nullif(granted_model, ''), model)"
 _SHARED_USD = "spent_usd - unconfirmed_usd"
@@ -58,7 +58,7 @@ _CHECKS = [
     Check(
         "day",
         "ledger_daytotal",
-        ("scope", "date"),
+        ("payer", "date"),
         ("spent_usd", "held_usd"),
         f"""SELECT tenant_id, date, spent_usd, held_usd FROM day_parts
         UNION ALL SELECT '*', global_date, {_SHARED_USD}, held_usd FROM day_parts""",
@@ -83,7 +83,7 @@ _CHECKS = [
     Check(
         "month",
         "ledger_monthtotal",
-        ("scope", "month"),
+        ("payer", "month"),
         ("spent_usd",),
         "SELECT tenant_id, date - extract(day FROM date)::int + 1, spent_usd FROM day_parts",
     ),

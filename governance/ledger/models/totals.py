@@ -6,15 +6,15 @@ from django.db import models
 from tenants.fields import MoneyField
 
 # The condition of the indexes that are for reports. It is true of every row, but PostgreSQL can tell that only of a
-# query with dates in it. So the ledger's prepared statements, which find one row by its key, never choose such an index.
+# query with dates in it. So the ledger's prepared statements, which find a row by its key, never choose one of them.
 DATED = models.Q(date__gte=datetime.date.min)
 
 
 class DayTotal(models.Model):
-    """A billing day of a tenant, or of the ceiling when `scope` is GLOBAL."""
+    """A billing day of a tenant, or of the ceiling when `payer` is GLOBAL."""
 
-    pk = models.CompositePrimaryKey("scope", "date")
-    scope = models.CharField(max_length=64, db_collation="C")
+    pk = models.CompositePrimaryKey("payer", "date")
+    payer = models.CharField(max_length=64, db_collation="C")
     date = models.DateField()
     spent_usd = MoneyField()
     held_usd = MoneyField()
@@ -40,7 +40,7 @@ class Sums(models.Model):
 class Usage(Sums):
     """Charges by the tenant's billing day. What a charge does not have is empty, or 0."""
 
-    scope = models.CharField(max_length=64, db_collation="C")
+    payer = models.CharField(max_length=64, db_collation="C")
     date = models.DateField()
     feature = models.CharField(max_length=64, db_collation="C")
     model = models.TextField(db_collation="C")  # "tool:search" for a tool; empty for a plain amount.
@@ -54,9 +54,9 @@ class Usage(Sums):
 
 
 class UsageTotal(Usage):
-    """Of all users together. Rows whose `scope` is GLOBAL sum all tenants' and all keys' rows of that date."""
+    """Of all users together. Rows whose `payer` is GLOBAL sum all tenants' and all keys' rows of that date."""
 
-    pk = models.CompositePrimaryKey("scope", "date", "feature", "model", "provider", "plan", "key_id", "granted_model")
+    pk = models.CompositePrimaryKey("payer", "date", "feature", "model", "provider", "plan", "key_id", "granted_model")
 
     class Meta:
         indexes = [models.Index(fields=["date"], name="usage_date", condition=DATED)]
@@ -66,13 +66,13 @@ class UserTotal(Usage):
     """Apart from UsageTotal, so that however many users there are, only a report on users reads their rows."""
 
     pk = models.CompositePrimaryKey(
-        "scope", "user", "date", "feature", "model", "provider", "plan", "key_id", "granted_model"
+        "payer", "user", "date", "feature", "model", "provider", "plan", "key_id", "granted_model"
     )
     user = models.TextField(db_collation="C")
 
     class Meta:
         indexes = [
-            models.Index(fields=["scope", "date"], name="user_total_tenant", condition=DATED),
+            models.Index(fields=["payer", "date"], name="user_total_tenant", condition=DATED),
             models.Index(fields=["date"], name="user_total_date", condition=DATED),
         ]
 
@@ -80,9 +80,9 @@ class UserTotal(Usage):
 class MonthTotal(models.Model):
     """A tenant's day totals by calendar month, to rank tenants by."""
 
-    pk = models.CompositePrimaryKey("month", "scope")
+    pk = models.CompositePrimaryKey("month", "payer")
     month = models.DateField()  # Its first day.
-    scope = models.CharField(max_length=64, db_collation="C")
+    payer = models.CharField(max_length=64, db_collation="C")
     spent_usd = MoneyField()
 
 
@@ -95,8 +95,8 @@ class QuarterTotal(models.Model):
 
 
 class RefusalTotal(models.Model):
-    pk = models.CompositePrimaryKey("scope", "date", "reason")
-    scope = models.CharField(max_length=64, db_collation="C")
+    pk = models.CompositePrimaryKey("payer", "date", "reason")
+    payer = models.CharField(max_length=64, db_collation="C")
     date = models.DateField()
     reason = models.CharField(max_length=20)
     count = models.BigIntegerField()

@@ -44,12 +44,12 @@ _SPENT = """coalesce(
     (SELECT spent_usd FROM ledger_counter c WHERE (tenant_id, subject, c.last, c.first, c.period, c.feature, c.model)
         = (slug, '', span.last, span.first, counted, b.feature, b.model)),
     CASE WHEN counted = 'credit' THEN 0
-    WHEN plain THEN (SELECT sum(spent_usd) FROM ledger_daytotal WHERE scope = slug AND date BETWEEN first AND last)
-    ELSE (SELECT sum(spent_usd) FROM ledger_usagetotal u WHERE scope = slug AND date BETWEEN first AND last
+    WHEN plain THEN (SELECT sum(spent_usd) FROM ledger_daytotal WHERE payer = slug AND date BETWEEN first AND last)
+    ELSE (SELECT sum(spent_usd) FROM ledger_usagetotal u WHERE payer = slug AND date BETWEEN first AND last
         AND b.feature IN ('', u.feature) AND (b.model = '' OR b.model IN (granted_model, u.model))) END, 0)"""
 _RANKED = f"""
 WITH payer AS MATERIALIZED (
-    SELECT t.*, coalesce((SELECT spent_usd FROM ledger_daytotal WHERE scope = slug AND date = today), 0) AS today_usd
+    SELECT t.*, coalesce((SELECT spent_usd FROM ledger_daytotal WHERE payer = slug AND date = today), 0) AS today_usd
     FROM ({_PAYERS}) t
 ), used AS (
     SELECT slug, name, today_usd, daily, CASE WHEN daily THEN limit_usd + extra ELSE limit_usd END AS limit_usd,

@@ -12,23 +12,23 @@ from django.db.models.functions import Cast
 
 from governance.ledger.models import DayTotal, UsageTotal, UserTotal
 from tenants import daily_limits, days
-from tenants.models import GLOBAL, Scope, Tenant
+from tenants.models import GLOBAL, Payer, Tenant
 from tenants.money import ZERO
 
 GROUPS = ("day", "month", "tenant", "plan", "user", "key", "feature", "model", "provider")
 MEASURES = ("calls", "tokens", "input_tokens", "output_tokens", "spent_usd", "estimated_usd", "cached_tokens")
 NONE = "(none)"  # As a filter: the charges that have no such thing, as a plain amount has no model.
-_COLUMNS = {"day": "date", "tenant": "scope", "key": "key_id"}
+_COLUMNS = {"day": "date", "tenant": "payer", "key": "key_id"}
 _SUMMED = [name for name in MEASURES if name != "tokens"]
 _MONTH = Func(F("date"), Value("YYYY-MM"), function="to_char", output_field=CharField())
 
 # Whole months, less the days of them that are outside the period, plus the days of the period outside them.
 _RANKED = f"""
-SELECT scope FROM (
-    SELECT scope, spent_usd FROM ledger_monthtotal WHERE month = ANY (%(months)s::date[]) UNION ALL
-    SELECT scope, -spent_usd FROM ledger_daytotal WHERE date = ANY (%(less)s::date[]) UNION ALL
-    SELECT scope, spent_usd FROM ledger_daytotal WHERE date = ANY (%(plus)s::date[])
-) parts WHERE scope <> '{GLOBAL}' GROUP BY scope ORDER BY sum(spent_usd) DESC, scope OFFSET %(skip)s LIMIT %(most)s
+SELECT payer FROM (
+    SELECT payer, spent_usd FROM ledger_monthtotal WHERE month = ANY (%(months)s::date[]) UNION ALL
+    SELECT payer, -spent_usd FROM ledger_daytotal WHERE date = ANY (%(less)s::date[]) UNION ALL
+    SELECT payer, spent_usd FROM ledger_daytotal WHERE date = ANY (%(plus)s::date[])
+) parts WHERE payer <> '{GLOBAL}' GROUP BY payer ORDER BY sum(spent_usd) DESC, payer OFFSET %(skip)s LIMIT %(most)s
 """
 
 
@@ -41,21 +41,21 @@ class Today(NamedTuple):
     extra_usd: Decimal
 
 
-def today_of(scopes: Iterable[Scope], now: datetime) -> dict[str, Today]:
+def today_of(payers: Iterable[Payer], now: datetime) -> dict[str, Today]:
     """By slug, in two queries. `standing` has their other budgets."""
     planned = daily_limits.of_plans()
-    open_days = {scope.slug: (scope, days.billing_day(scope, now)) for scope in scopes}
-    rows = DayTotal.objects.filter(scope__in=open_days, date__in={day.date for _, day in open_days.values()})
-    totals = {(row[0], row[1]): row[2:] for row in rows.values_list("scope", "date", "spent_usd", "held_usd")}
+    open_days = {payer.slug: (payer, days.billing_day(payer, now)) for payer in payers}
+    rows = DayTotal.objects.filter(payer__in=open_days, date__in={day.date for _, day in open_days.values()})
+    totals = {(row[0], row[1]): row[2:] for row in rows.values_list("payer", "date", "spent_usd", "held_usd")}
     return {
         slug: Today(
             day.date,
             *totals.get((slug, day.date), (ZERO, ZERO)),
             day.resets_at,
-            days.with_extra(scope, daily_limits.in_force(scope, planned), day.date),
-            days.extra_on(scope, day.date),
+            days.with_extra(payer, daily_limits.in_force(payer, planned), day.date),
+            days.extra_on(payer, day.date),
         )
-        for slug, (scope, day) in open_days.items()
+        for slug, (payer, day) in open_days.items()
     }
 
 
@@ -102,9 +102,9 @@ def usage_rows(
     rows: QuerySet[Any] = UserTotal.objects.all()
     if "user" not in told_apart:
         totals = UsageTotal.objects
-        rows = totals.exclude(scope=GLOBAL) if told_apart & {"tenant", "key"} else totals.filter(scope=GLOBAL)
+        rows = totals.exclude(payer=GLOBAL) if told_apart & {"tenant", "key"} else totals.filter(payer=GLOBAL)
     elif "user" in only and "tenant" not in only:  # So that the index, which starts with the tenant, finds them.
-        rows = rows.filter(scope__in=Tenant.objects.values("slug"))
+        rows = rows.filter(payer__in=Tenant.objects.values("slug"))
     rows = rows.filter(calls__gt=0, **{_COLUMNS.get(name, name): _stored(name, value) for name, value in only.items()})
     return rows.filter(date__range=(first or date.min, last or date.max))
 

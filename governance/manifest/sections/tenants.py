@@ -37,7 +37,7 @@ class Tenants(Section):
         try:
             removing.delete_tenant(actor=actor, slug=old.pk)
         except Problem:
-            services.update_scope(actor=actor, slug=old.pk, values={"archived": True})
+            services.update_payer(actor=actor, slug=old.pk, values={"archived": True})
 
 
 class Installation(OneByOne):
@@ -47,14 +47,14 @@ class Installation(OneByOne):
     is_list = False
 
     def stored(self) -> list[Stored]:
-        ceiling = services.get_scope(GLOBAL)
+        ceiling = services.get_payer(GLOBAL)
         return [Stored(GLOBAL, {name: getattr(ceiling, name) for name in self.columns})]
 
     def keys(self, values: Values) -> Sequence[Hashable]:
         return [GLOBAL]
 
     def save_one(self, actor: str, change: Change) -> None:
-        services.update_scope(actor=actor, slug=GLOBAL, values=change.values)
+        services.update_payer(actor=actor, slug=GLOBAL, values=change.values)
 
     def is_removable(self, values: Values) -> bool:
         return False
