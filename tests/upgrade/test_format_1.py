@@ -21,7 +21,7 @@ from tests.support.postgres import SECRET_KEY, SPENDBRAKE, clean_environment, sq
 HERE = Path(__file__).parent
 KNOWN = json.loads((HERE / "format_1.json").read_text())
 # A run's limits follow its feature, whose defaults a release may change, and an alert is worded when it is read.
-NOT_STORED = ("limits", "headline", "details")
+NOT_STORED = ("limits", "headline")
 
 
 @pytest.fixture
