@@ -29,10 +29,13 @@ def run(bench):
         for per, period in FOUR_MORE:
             created(planned.admin.post("/budgets", json={"plan": "bench", "per": per, "period": period, **LIMIT}))
 
+        of_users = _reserves(six, ((tenant, "ada") for tenant in six.tenants))
+        _rate(bench, two, two.reserves())  # A period's first call makes its counters, which is measured below.
+        _rate(bench, six, of_users)
         rates = bench.medians(
             pgbench=lambda: floor.per_second(plain.database_url, bench.seconds),
             two=lambda: _rate(bench, two, two.reserves()),
-            six=lambda: _rate(bench, six, _reserves(six, ((tenant, "ada") for tenant in six.tenants))),
+            six=lambda: _rate(bench, six, of_users),
         )
         bench.report("reserves with two budgets", rates["two"], "/s")
         bench.report("reserves with six budgets", rates["six"], "/s")
