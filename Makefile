@@ -65,9 +65,9 @@ constraints:
 $(BIN)/python:
 	$(CREATE)
 
-.venv/.run: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.run: pyproject.toml constraints.txt $(SDK) | $(BIN)/python
 	@echo "Installing Spendbrake into .venv"
-	@$(INSTALL) --editable '.[bedrock]'
+	@$(INSTALL) --editable '.[bedrock]' $(if $(SDK),--editable sdk)
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt $(SDK) | $(BIN)/python

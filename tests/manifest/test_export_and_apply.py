@@ -158,3 +158,11 @@ def test_a_file_with_an_error_changes_nothing_and_names_the_line(apply, right, w
 def test_a_file_that_windows_saved_reads_the_same(apply, encoding):
     apply(EXAMPLE)
     assert apply(EXAMPLE.replace("\n", "\r\n").encode(encoding)).endswith("No changes.\n")
+
+
+def test_the_readme_s_file_adds_the_providers_whose_keys_are_set(admin, apply, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-invented")
+    for name in ("OPENAI_API_KEY", "GEMINI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    apply((Path(__file__).parents[2] / "docs/first-agent.yaml").read_text())
+    assert (names(admin, "/providers"), admin.get("/tenants/me")["daily_limit_usd"]) == (["anthropic"], "2.00")
