@@ -192,7 +192,8 @@ def cap_in(parameters: Any) -> int | None:
 
 def is_gateway(*clients: Any) -> bool:
     """Whether one of these clients or models has a credential of ours for its key, or for Bedrock, our address."""
-    if any(_botocore.address_of(client).startswith(f"{meters().run._api.url}/") for client in clients):
+    addresses = filter(None, map(_botocore.address_of, clients))
+    if any(address.startswith(f"{meters().run._api.url}/") for address in addresses):
         return True
     clients += tuple(getattr(client, "_api_client", None) for client in clients)  # Google's keeps its key there.
     keys = (getattr(client, name, "") for client in clients for name in ("api_key", "auth_token", "google_api_key"))
