@@ -233,8 +233,7 @@ def test_a_click_is_held(world):
     click = {"type": "computer_call", "id": "1", "call_id": "1", "status": "completed", "pending_safety_checks": []}
     world.script({"extra": {"output": [click | {"action": {"type": "click", "button": "left", "x": 1, "y": 1}}]}})
     world.limit_feature(max_usd=5)
-    with world.run() as run, Guard(run):
-        asyncio.run(Runner.run(Agent(name="a", model=MODEL, tools=[ComputerTool(computer)]), "Hi"))
+    play(world, lambda client: Agent(name="a", model=MODEL, tools=[ComputerTool(computer)]))
     assert computer.click.call_count == 1 and [bool(hold["tool"]) for hold in world.holds] == [False, True, False]
 
 

@@ -9,6 +9,7 @@ import pytest
 import spendbrake
 from agents import Agent as OpenAIAgent
 from agents import Runner, ShellTool
+from agents.realtime import RealtimeAgent, RealtimeRunner
 from agents.testing import ScriptedModel, assistant_message
 from agents.usage import Usage
 from anthropic import AsyncAnthropicVertex
@@ -126,6 +127,19 @@ def test_a_tool_may_use_its_frameworks_stand_ins_for_a_model(world):
         with pytest.raises(spendbrake.BadRequest, match="unknown_model"):
             asyncio.run(model_request(FunctionModel(hello, model_name="not-priced"), []))
     assert world.endings[1:] == EXACT
+
+
+def test_a_realtime_session_and_a_batch_are_refused(world):
+    async def talk():
+        address = {"url": world.installation.provider_url.replace("http", "ws"), "api_key": "real"}
+        async with await RealtimeRunner(RealtimeAgent(name="a")).run(model_config=address):
+            pass
+
+    with world.run() as run, openai_agents.Guard(run):
+        with pytest.raises(spendbrake.BadRequest, match="a realtime session"):
+            asyncio.run(talk())
+        with pytest.raises(spendbrake.BadRequest, match="a batch of requests"):
+            asyncio.run(AnthropicModel(MODEL).batch_create([]))
 
 
 def native_model(maker, url, key):
