@@ -12,7 +12,7 @@ from tests.benchmarks.bench import Bench
 from tests.support.postgres import Postgres, sql
 
 NAMES = (
-    *("api", "budgets", "gateway", "supervisor", "runaway", "gateway_runaway", "simulation", "loops"),
+    *("api", "distance", "budgets", "gateway", "supervisor", "runaway", "gateway_runaway", "simulation", "loops"),
     *("charges", "sdk", "alerts", "overload", "neighbour", "snapshot", "pages", "scale", "upgrade"),
 )
 LONG = ("soak",)

@@ -1,4 +1,4 @@
-"""The agents' API over HTTP, beside pgbench on the same PostgreSQL."""
+"""The agents' API over HTTP with six budgets on each call, beside pgbench on the same PostgreSQL."""
 
 from decimal import Decimal
 
@@ -11,7 +11,7 @@ from tests.support.waiting import eventually
 
 def run(bench):
     with bench.server() as server:
-        traffic, seconds = Traffic(server), bench.seconds
+        traffic, seconds = Traffic(server, six_budgets=True), bench.seconds
         hot = traffic.tenants[:1]
         _check_totals(server, traffic, seconds)
 
@@ -34,9 +34,11 @@ def run(bench):
             "hot_settles": "settles, one hot tenant",
         }.items():
             bench.report(label, rates[key], "/s")
-            bench.report(f"{label}, against pgbench", rates[key] / rates["pgbench"], "x", at_least=1)
+            target = {"at_least": 2, "goal": 4} if key == "reserves" else {"at_least": 1}
+            bench.report(f"{label}, against pgbench", rates[key] / rates["pgbench"], "x", **target)
         bench.report("reserves in 1,000 runs", rates["in_runs"], "/s")
-        bench.report("reserves in runs, against those without", rates["in_runs"] / rates["reserves"], "x", at_least=0.8)
+        in_runs = rates["in_runs"] / rates["reserves"]
+        bench.report("reserves in runs, against those without", in_runs, "x", at_least=0.8, goal=0.9)
 
         lone = bench.medians(
             pgbench=lambda: floor.lone_median_ms(server.database_url, 2),

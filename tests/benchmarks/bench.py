@@ -40,12 +40,12 @@ class Bench:
         taken = [[measure() for measure in measures.values()] for _ in range(self.rounds)]
         return dict(zip(measures, map(statistics.median, zip(*taken, strict=True)), strict=True))
 
-    def report(self, label, value, unit="", *, at_least=None, at_most=None):
+    def report(self, label, value, unit="", *, at_least=None, at_most=None, goal=None):
         target = ""
         if at_least is not None or at_most is not None:
             met = value >= at_least if at_least is not None else value <= at_most
             bound = f"at least {at_least:,}" if at_least is not None else f"at most {at_most:,}"
-            target = f"  (target: {bound}{'' if met else '; MISSED'})"
+            target = f"  (target: {bound}{'' if met else '; MISSED'}{f'; goal: {goal}' if goal else ''})"
             if not met:
                 self.missed.append(label)
         figure = f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 100 else f"{value:.2f}"

@@ -6,10 +6,8 @@ from itertools import count
 
 from tests.benchmarks import floor
 from tests.benchmarks.load import load, request
-from tests.benchmarks.traffic import Traffic, created
+from tests.benchmarks.traffic import LIMIT, Traffic, created
 
-LIMIT = {"limit_usd": "100000000"}
-FOUR_MORE = (("tenant", "month"), ("user", "day"), ("user", "month"), ("key", "month"))
 USERS = 1_000_000
 TENANTS = 10_000
 MOST_CALLS_PER_S = 15_000
@@ -23,13 +21,8 @@ FROM (SELECT DISTINCT period, first, last FROM ledger_counter WHERE subject ^@ '
 
 def run(bench):
     with bench.server() as plain, bench.server() as planned:
-        two, six = Traffic(plain), Traffic(planned)
-        created(planned.admin.post("/plans", json={"slug": "bench"}))
-        planned.sql("UPDATE tenants_tenant SET plan_id = 'bench'")
-        for per, period in FOUR_MORE:
-            created(planned.admin.post("/budgets", json={"plan": "bench", "per": per, "period": period, **LIMIT}))
-
-        of_users = _reserves(six, ((tenant, "ada") for tenant in six.tenants))
+        two, six = Traffic(plain), Traffic(planned, six_budgets=True)
+        of_users = six.reserves()
         _rate(bench, two, two.reserves())  # A period's first call makes its counters, which is measured below.
         _rate(bench, six, of_users)
         rates = bench.medians(

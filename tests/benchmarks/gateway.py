@@ -1,6 +1,7 @@
 """The gateway beside LiteLLM and Portkey, on one simulated provider that answers at once."""
 
 import asyncio
+import json
 import random
 import statistics
 import time
@@ -13,9 +14,9 @@ from governance.demo.provider import marker
 from governance.launcher.web import raise_open_file_limit
 from tests.benchmarks import peers
 from tests.benchmarks.bench import worker_megabytes
-from tests.benchmarks.load import load, request
+from tests.benchmarks.load import LAP, load, request
 from tests.benchmarks.peers import Peer
-from tests.benchmarks.traffic import created
+from tests.benchmarks.traffic import created, put_on_a_plan
 from tests.support.server import simulated_provider
 from tests.support.waiting import eventually
 
@@ -23,31 +24,71 @@ MODEL = "gpt-6-luna"
 RUNS, OPEN_STREAMS = 32, 1000
 PACED_STREAMS, PACED_CHUNKS = 20, 200
 WORDS = ("the", "agent", "reads", "a", '"file"', "and", "writes", "its", "answer,", "then:", "self.x", "café", "\n")
+TURNS, TURNS_SENT = 76, 8  # A conversation of 76 turns is 200 KB.
+TARGETS = {
+    "2 KB prompts": {"LiteLLM": {"at_least": 13, "goal": 20}, "Portkey": {"at_least": 2, "goal": 3}},
+    "200 KB conversations": {"LiteLLM": {"at_least": 10, "goal": 20}, "Portkey": {}},
+}
+
+
+def text(rng, length):
+    return " ".join(rng.choices(WORDS, k=length // 4))[:length]
 
 
 def chat(kilobytes, seed=0, script=None, **fields):
     """A conversation of messages of 2 KB, each different."""
     rng, roles = random.Random(seed), ("user", "assistant")
-    texts = [" ".join(rng.choices(WORDS, k=500))[:2000] for _ in range(kilobytes // 2)]
+    texts = [text(rng, 2000) for _ in range(kilobytes // 2)]
     texts[-1] += marker(**script) if script else ""
     messages = [{"role": roles[(len(texts) - 1 - n) % 2], "content": text} for n, text in enumerate(texts)]
     return {"model": MODEL, "messages": messages, "max_completion_tokens": 1000, **fields}
 
 
+def conversation(seed):
+    """A coding agent's last requests, each a tool call and its result longer. Those turns are new on every lap."""
+    rng = random.Random(seed)
+    parameters = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+    functions = [{"name": f"tool_{n}", "description": text(rng, 600), "parameters": parameters} for n in range(12)]
+    tools = [{"type": "function", "function": function} for function in functions]
+    messages = [{"role": "system", "content": text(rng, 10_000)}, {"role": "user", "content": text(rng, 500)}]
+    for turn in range(TURNS):
+        is_sent = turn >= TURNS - TURNS_SENT
+        name = f"{turn}_{LAP if is_sent else seed}"
+        asked = {"name": rng.choice(functions)["name"], "arguments": json.dumps({"path": f"src/{name}.py"})}
+        call = {"id": f"call_{name}", "type": "function", "function": asked}
+        messages += [
+            {"role": "assistant", "content": text(rng, 200), "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": call["id"], "content": f"# {name}\n{text(rng, rng.randrange(3300))}"},
+        ]
+        if is_sent:
+            yield {"model": MODEL, "messages": list(messages), "tools": tools, "max_completion_tokens": 1000}
+
+
 def spendbrake(server, provider):
-    """Every limit is set, and none is within reach."""
+    """Six budgets and every limit of a run are set, and none is within reach. The progress rule is on by default."""
     admin = server.admin
     upstream = {"slug": "openai", "protocol": "openai", "base_url": f"{provider}/v1", "api_key": "simulated"}
     created(admin.post("/providers", json=upstream))
     created(admin.patch("/global", json={"daily_limit_usd": "1000000000", "new_tenant_limit_usd": "100000000"}))
     limits = {"max_steps": 10**9, "max_tokens": 10**15, "max_usd": 10**8, "deadline_s": 86_400}
     created(admin.post("/features", json={"slug": "bench", "normal_tokens_per_s": 1e9, **limits}))
-    runs = [created(admin.post("/runs", json={"tenant": f"bench-{n}", "feature": "bench"})) for n in range(RUNS)]
+    service = server.client(created(admin.post("/keys", json={"role": "service"}))["key"])
+    starts = ({"tenant": f"bench-{n}", "feature": "bench", "user": "ada"} for n in range(RUNS))
+    runs = [created(service.post("/runs", json=start)) for start in starts]
+    put_on_a_plan(server)
     return Peer(server.url, "/openai/v1/chat/completions", [run["credential"] for run in runs], {}, server.pids("web"))
 
 
-def calls(peer, kilobytes, seconds, connections=32):
-    bodies = [chat(kilobytes, seed) for seed in range(RUNS)]
+def prompts():
+    return [chat(2, seed) for seed in range(RUNS)]
+
+
+def conversations():
+    """One for each run, taking turns."""
+    return [body for turn in zip(*map(conversation, range(RUNS)), strict=True) for body in turn]
+
+
+def calls(peer, bodies, seconds, connections=32):
     requests = [
         request("POST", peer.path, peer.keys[n % len(peer.keys)], b, peer.headers) for n, b in enumerate(bodies)
     ]
@@ -76,8 +117,8 @@ async def first_byte_ms(post):
 
 def cpu_us_per_chunk(peer):
     """With chunks that arrive one at a time, as a model's do."""
-    text = "".join(f"{n:>4}" for n in range(PACED_CHUNKS))  # LiteLLM ends a stream whose chunks repeat.
-    body = chat(2, script={"text": text, "chunks": PACED_CHUNKS, "chunk_delay_s": 0.005}, stream=True)
+    said = "".join(f"{n:>4}" for n in range(PACED_CHUNKS))  # LiteLLM ends a stream whose chunks repeat.
+    body = chat(2, script={"text": said, "chunks": PACED_CHUNKS, "chunk_delay_s": 0.005}, stream=True)
 
     async def streams(post):
         for reply in await asyncio.gather(*(post(json=body) for _ in range(PACED_STREAMS))):
@@ -104,17 +145,16 @@ def compare(bench, gateways, direct):
         return {name: figures[name] - figures["direct"] for name in gateways}
 
     for peer in gateways.values():
-        calls(peer, 2, seconds=5)  # Node.js needs this long to compile what is hot.
-    for kilobytes, floors in ((2, {"LiteLLM": 10, "Portkey": 1}), (200, {"LiteLLM": None, "Portkey": None})):
-        rates = each(lambda peer, size=kilobytes: calls(peer, size, bench.seconds).per_second)
-        show(f"{kilobytes} KB prompts, 32 connections", rates, "calls/s")
-        for name, floor in floors.items():
-            bench.report(
-                f"{kilobytes} KB prompts, against {name}", rates["Spendbrake"] / rates[name], "x", at_least=floor
-            )
-    lone = added(lambda peer: calls(peer, 2, seconds=1, connections=1).median_ms)
+        calls(peer, prompts(), seconds=5)  # Node.js needs this long to compile what is hot.
+    for (label, targets), bodies in zip(TARGETS.items(), (prompts(), conversations()), strict=True):
+        rates = each(lambda peer, bodies=bodies: calls(peer, bodies, bench.seconds).per_second)
+        show(f"{label}, 32 connections", rates, "calls/s")
+        for name, target in targets.items():
+            bench.report(f"{label}, against {name}", rates["Spendbrake"] / rates[name], "x", **target)
+    lone = added(lambda peer: calls(peer, prompts(), seconds=1, connections=1).median_ms)
     show("added to a lone call, median", lone, "ms")
-    bench.report("added to a lone call, against LiteLLM", lone["Spendbrake"] / lone["LiteLLM"], "x", at_most=0.25)
+    ratio = lone["Spendbrake"] / lone["LiteLLM"]
+    bench.report("added to a lone call, against LiteLLM", ratio, "x", at_most=0.2, goal=0.1)
     # Portkey 1.15.2 on Node.js answers every stream with a 500 ("TypeError: immutable").
     gateways = {name: peer for name, peer in gateways.items() if name != "Portkey"}
     show("added to a stream's first byte, median", added(partial(with_client, first_byte_ms)), "ms")

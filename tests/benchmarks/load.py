@@ -9,6 +9,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 SCRIPT = Path(__file__).with_name("load.lua")
+LAP = "<lap...>"  # In a request, it becomes a number that differs each time the request is sent.
 
 
 class Load(NamedTuple):

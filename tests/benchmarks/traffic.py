@@ -9,6 +9,8 @@ from tests.benchmarks.load import load, request
 CALL = {"model": "claude-sonnet-5-6", "input_tokens": 2000, "max_output_tokens": 500}
 USAGE = {"input_tokens": 400, "cache_read_input_tokens": 1600, "output_tokens": 300}
 NO_LIMITS = dict.fromkeys(("max_steps", "max_tokens", "max_usd", "deadline_s", "repeat_limit"))
+FOUR_MORE = (("tenant", "month"), ("user", "day"), ("user", "month"), ("key", "month"))
+LIMIT = {"limit_usd": "100000000"}
 
 
 def created(reply):
@@ -16,10 +18,19 @@ def created(reply):
     return reply.json()
 
 
+def put_on_a_plan(server):
+    """With a tenant's daily limit and the ceiling, a call that has a user and a key then meets six budgets."""
+    created(server.admin.post("/plans", json={"slug": "bench"}))
+    server.sql("UPDATE tenants_tenant SET plan_id = 'bench'")
+    for per, period in FOUR_MORE:
+        created(server.admin.post("/budgets", json={"plan": "bench", "per": per, "period": period, **LIMIT}))
+
+
 class Traffic:
     """1,000 tenants under a ceiling, with every limit set and none within reach."""
 
-    def __init__(self, server, ttl_s=86_400):
+    def __init__(self, server, ttl_s=86_400, *, six_budgets=False):
+        self.whose = {"feature": "bench"} | ({"user": "ada"} if six_budgets else {})
         self.call = CALL | {"ttl_s": ttl_s}
         self.server, admin = server, server.admin
         self.tenants = [f"bench-{number}" for number in range(1000)]
@@ -31,10 +42,12 @@ class Traffic:
         created(admin.patch("/features/bench", json=limits | rate))
         self.key = created(admin.post("/keys", json={"role": "service"}))["key"]
         self.credentials = self.start_runs(len(self.tenants))  # Which also creates the tenants.
+        if six_budgets:
+            put_on_a_plan(server)
 
     def start_runs(self, count):
         def start(number):
-            body = {"tenant": self.tenants[number % len(self.tenants)], "feature": "bench"}
+            body = {"tenant": self.tenants[number % len(self.tenants)], **self.whose}
             return created(client.post("/runs", json=body))["credential"]
 
         client = self.server.client(self.key)
@@ -42,7 +55,7 @@ class Traffic:
             return list(pool.map(start, range(count)))
 
     def reserves(self, tenants=None):
-        bodies = ({"tenant": tenant, "feature": "bench", **self.call} for tenant in tenants or self.tenants)
+        bodies = ({"tenant": tenant, **self.whose, **self.call} for tenant in tenants or self.tenants)
         return [request("POST", "/api/v1/reservations", self.key, body) for body in bodies]
 
     def run_reserves(self):

@@ -1,4 +1,4 @@
-"""A loopback proxy that can cut a connection at a chosen point of an exchange, stall, or lead elsewhere."""
+"""A loopback proxy that can cut a connection at a chosen point of an exchange, delay, stall, or lead elsewhere."""
 
 import asyncio
 import threading
@@ -12,6 +12,7 @@ class Proxy:
 
     def __init__(self, target):
         self.target, self.traps, self.sprung = target, [], 0
+        self.delay_s = 0  # Added to each round trip.
         self._flowing, self._relays = asyncio.Event(), set()
         self._flowing.set()
 
@@ -72,7 +73,10 @@ class Proxy:
                         return
                     doomed = True
                 await self._flowing.wait()
-                to_server.write(data)
+                if self.delay_s:
+                    self._loop.call_later(self.delay_s, to_server.write, data)
+                else:
+                    to_server.write(data)
 
         async def down():
             while (data := await from_server.read(2**20)) and not doomed:
