@@ -56,9 +56,9 @@ def test_a_framework_finishes_its_task_and_is_stopped_when_it_loops(new_agent, s
     seen.script(queue=[asks, {"text": "It is sunny."}], default=asks)
     assert asyncio.run(work(honest)) == "It is sunny."
     assert [(hold["state"], hold["estimated"]) for hold in honest.holds] == [("settled", None)] * 2
-    with pytest.raises(Exception, match="no new result"):
+    with pytest.raises(Exception, match="nothing new"):
         asyncio.run(work(looping))
-    assert (looping.run["stop_reason"], looping.run["steps"]) == ("repeated_tool_call", 3)
+    assert (looping.run["stop_reason"], looping.run["steps"]) == ("no_progress", 6)
 
 
 def like_claude_code():
@@ -66,7 +66,7 @@ def like_claude_code():
     for step in range(CALLS):
         thought = {"type": "thinking", "thinking": "hmm", "signature": "c2ln"}
         use = {"type": "tool_use", "id": f"toolu_{step}", "name": "Bash", "input": {"command": f"cat {step}.py"}}
-        result = {"type": "tool_result", "tool_use_id": use["id"], "content": "line\n" * 100}
+        result = {"type": "tool_result", "tool_use_id": use["id"], "content": f"line of file {step}\n" * 30}
         history.append({"role": "assistant", "content": [thought, use]})
         body = {"model": "claude-sonnet-5-6", "max_tokens": 32_000, "stream": True, "thinking": {"type": "adaptive"}}
         body["system"] = [{"type": "text", "text": "You write code.", **MARK}]
@@ -84,7 +84,7 @@ def like_codex():
         history += [
             {"type": "reasoning", "summary": [], "encrypted_content": "gAAA" * 50},
             {"type": "function_call", "call_id": f"call_{step}", "name": "shell", "arguments": arguments},
-            {"type": "function_call_output", "call_id": f"call_{step}", "output": "line\n" * 100},
+            {"type": "function_call_output", "call_id": f"call_{step}", "output": f"line of file {step}\n" * 30},
         ]
         body = {"model": "gpt-6.3-astra", "stream": True, "store": False, "instructions": "You write code."}
         body |= {"include": ["reasoning.encrypted_content"], "reasoning": {"effort": "high"}, "prompt_cache_key": "s"}
