@@ -22,11 +22,12 @@ _TIME_OR_ID = re.compile(
     r"|\d{4}-\d\d-\d\d[t ][\d:.]+|\b\d\d?:\d\d[\d:.]*"
     r"|(?<![\d.])\d[\d.]* ?(?:[mnuµ]?s|m|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)(?![a-z])"
     r"|\b(?=[a-z_]*\d)(?:\w{9,}|(?=\d*[a-f])[0-9a-f]{6,})\b"
-    r"|(?:#|(?:id|_at|_ms|time|elapsed|attempt|retry)\W{1,4}[a-z_-]{0,12})\d[\w.-]*"
+    r"|(?:#|(?:(?<![a-z])(?:p|tx?|uu?)?id|_at|_ms|time|elapsed|attempt|retry|request)\W{1,4}[a-z_-]{0,12})\d[\w.-]*"
 )
 _NO_COUNT = r"(?![\d%/]| (?:of|fail|pass|error|row|item|record|file))"  # A count that changes is news.
 _NUMBER = re.compile(rf"(?<!\d)\d+{_NO_COUNT}")
-_LONG_NUMBER = re.compile(rf"(?<!\d)(?<!line )\d{{3,}}{_NO_COUNT}")
+_LONG_NUMBER = re.compile(rf"(?<!\d)(?<!line )\d{{4,}}{_NO_COUNT}")  # Longer than an HTTP status.
+_WHOLE_NUMBER = re.compile(r"(?<![\w.:-])\d+(?![\w.:-])")
 _HEX_DIGITS = str.maketrans("", "", "0123456789abcdef")
 
 
@@ -38,9 +39,21 @@ def state_of(text: str) -> str:
 
 def gist_of(text: str, *, failed: bool) -> str:
     """The text without the times and ids that make each try look new."""
-    if len(text) > MAX_MASKED_LENGTH:
-        return text.translate(_HEX_DIGITS) if failed else text
-    gist = _TIME_OR_ID.sub("#", text.lower())
+    if len(text) <= MAX_MASKED_LENGTH:
+        return _masked(text, failed=failed)
+    if not failed:
+        return text
+    # Any number in the body may be a time or an id. The first and last lines sum it up, so their counts are news.
+    first, last = text.lstrip().partition("\n")[0], text.rstrip().rpartition("\n")[2]
+    ends = (first[:END_LENGTH], last[-END_LENGTH:])
+    counts = [_WHOLE_NUMBER.findall(_masked(end, failed=True)) for end in ends]
+    return f"{counts} {text.translate(_HEX_DIGITS)}"
+
+
+def _masked(text: str, *, failed: bool) -> str:
+    gist = _TIME_OR_ID.sub(
+        "#", text.replace("Id", "_id").replace("ID", "_id").lower()
+    )  # `runId` is one, `paid` is not.
     if failed:
         return _LONG_NUMBER.sub("#", gist)
     return _NUMBER.sub("#", gist) if _CREATED.search(gist, 0, END_LENGTH) else gist

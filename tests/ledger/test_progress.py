@@ -82,6 +82,9 @@ def test_a_call_whose_result_differs_only_in_a_time_or_an_id_brings_nothing_new(
         lambda n: [("status", {}, f"{n}% done")],
         lambda n: [("status", {}, f'{{"state": "running", "rows": {1000 * n}}}')],
         lambda n: [("status", {}, f"Inserted {n} of 40")],
+        lambda n: [("status", {}, f"Invoices paid: {n}, valid: {2 * n}")],
+        lambda n: [("edit", n, "ok"), ("test", {}, f"{'F' * 5000}\n== {200 - n} failed in 0.{n}s ==")],
+        lambda n: [("edit", n, "ok"), ("test", {}, f"AssertionError: expected 150, got {100 + n}")],
         lambda n: [("search", n, "[]")],
         lambda n: [("read", n, f"Chapter {n}"), ("index", {}, "The same index " * 30)],
     ],
@@ -93,6 +96,10 @@ def test_honest_work_goes_on(turn):
 def test_a_cycle_and_new_tries_that_fail_alike_are_stopped():
     assert stopped_after([("open", n % 3, f"Page {n % 3} " * 50) for n in range(30)]) == 8
     assert stopped_after([("click", n, "Invalid action!") for n in range(30)]) == 6
+
+
+def test_new_calls_that_each_fail_about_another_id_get_longer():
+    assert stopped_after([("order", n, f"Error: no order {an_id(n)}") for n in range(30)]) == 14
 
 
 def test_polling_is_told_from_a_loop_by_its_pauses_or_by_its_tools_name():
@@ -112,8 +119,17 @@ def test_a_loop_is_warned_and_then_stopped(admin, report):
     assert agent.run["stop_reason"] == admin.get("/alerts")["results"][0]["data"]["reason"] == "no_progress"
 
 
-def test_a_loop_that_asks_no_model_is_stopped_too(admin):
+@pytest.mark.parametrize("different_calls", [1, 3, 30])
+def test_in_a_run_that_reserves_no_model_call_each_tool_call_is_a_step(admin, different_calls):
+    agent = admin.agent()
+    for n in range(6):
+        agent.settle(agent.reserve(tool=f"fetch{n % different_calls}"), **as_digest("No", failed=True))
+    assert agent.reserve(tool="other").outcome == "no_progress"
+
+
+def test_a_loop_that_stops_asking_its_model_is_stopped_too(admin):
     agent, granted = admin.agent(), 0
+    play(agent, [None])
     while (call := agent.reserve(tool="fetch")).status == 201:
         granted += agent.settle(call, result_digest=f"denied after {granted} ms").status == 200
     assert (granted, call["code"]) == (6, "no_progress")

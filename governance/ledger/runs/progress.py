@@ -10,7 +10,7 @@ from collections.abc import Collection
 from msgspec import Struct, structs
 
 BRIEF_LENGTH = 256  # A success this short only acknowledges a call, so it says the same whatever was done.
-NEW_CALL_WEIGHT = 0.4  # For a new call whose longer result has been seen before.
+NEW_CALL_WEIGHT = 0.4  # For a new call whose result has been seen before, but may still tell the agent something.
 POLL_INTERVAL_S = 2  # An agent that is told to wait, and asks again no sooner than this, is polling.
 POLL_WEIGHT = 0.05
 NEGLIGIBLE_SCORE = 0.01
@@ -157,7 +157,8 @@ def remember(digests: bytes, digest: bytes, most: int) -> bytes:
 def _weight(progress: Progress, call: bytes, result: Result) -> float:
     """Of a result that is not new."""
     if result.failed:
-        return 1
+        # Another id in it may mean something, unless the call was made before and nothing has been changed since.
+        return 1 if call in progress.checked or short(result.digest) in progress.results else NEW_CALL_WEIGHT
     if call not in progress.calls:
         return 0 if result.acknowledges else NEW_CALL_WEIGHT
     if progress.changes and call not in progress.checked and result.acknowledges:

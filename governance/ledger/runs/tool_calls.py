@@ -67,7 +67,8 @@ def read_result(text: str, *, failed: bool = False) -> Result:
 
 def before_tool(run: RunState, limits: Limits, tool: str, key: str) -> Standing:
     state, step = run.progress or Progress(), None
-    if progress.is_in_step(state, key):  # A loop need not ask a model what to do next.
+    # A run need not reserve its model calls, and a loop need not ask a model what to do next.
+    if not run.steps or progress.is_in_step(state, key):
         state, step = progress.close_step(state, limits.polling_tools)
     state = structs.replace(progress.ask(state, key), replied=False)
     return Standing(state, step, tool, 0 if tool in limits.polling_tools else state.repeats[key].count)
