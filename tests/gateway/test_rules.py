@@ -141,12 +141,29 @@ def test_no_prompt_is_sent_to_be_counted_under_a_switch(agent, seen):
     assert (outcome(reply), seen.calls) == ("kill_switch", [])
 
 
-def test_a_run_resumed_on_another_makers_model_is_told_so(new_agent, seen):
+@pytest.mark.parametrize("at_first_call", [False, True])
+def test_a_resume_on_another_makers_model_is_rejected(new_agent, at_first_call):
+    agent = new_agent(max_usd="0.0001" if at_first_call else "5", on_limit="ask")
+    body = body_for("messages", model="claude-sonnet-5-6")
+    assert outcome(agent.post("messages", body)) == ("run_budget" if at_first_call else 200)
+    path = f"/runs/{agent.run['id']}"
+    agent.admin.post(f"{path}/stop", json={"reason": "operator"})
+
+    def resume_on(model):
+        decision = {"action": "resume", "model": model, "limits": {"max_usd": "5"}}
+        return agent.admin.post(f"{path}/decision", json=decision)
+
+    (obstacle,) = resume_on("gpt-6-luna").json()["obstacles"]
+    assert "does not translate" in obstacle["detail"] and agent.run["state"] == "stopped"
+    ok(resume_on("claude-haiku-4-5"))
+
+
+def test_a_moved_run_that_turns_to_another_maker_is_told_so(new_agent, seen):
     agent, body = new_agent(agent_key=True), body_for("messages", model="claude-sonnet-5-6")
     ok(agent.post("messages", body))
     run = agent.run["id"]
     ok(agent.admin.post(f"/runs/{run}/stop", json={"reason": "operator"}))
     assert f"Run {run} was stopped" in agent.post("messages", body).text
-    ok(agent.admin.post(f"/runs/{run}/decision", json={"action": "resume", "model": "gpt-6-luna"}))
-    assert "does not translate" in agent.post("messages", body).text
+    ok(agent.admin.post(f"/runs/{run}/decision", json={"action": "resume", "model": "claude-haiku-4-5"}))
+    assert "does not translate" in agent.post("chat", body_for("chat", model="gpt-6-luna")).text
     assert (len(seen.calls), agent.run["state"] != "stopped") == (1, True)

@@ -14,7 +14,7 @@ from governance.ledger.commands.runs import RunCommand, RunView, wrong_state
 from governance.ledger.engine.batch import execute_all
 from governance.ledger.engine.rows import Limits, Overrides, PayerState, RunState
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.holds.obstacles import Model, every_obstacle
+from governance.ledger.holds.obstacles import LastCall, every_obstacle
 from governance.ledger.holds.offers import Situation
 from governance.ledger.holds.quotes import Unpriced
 from governance.ledger.models import Hold, Run
@@ -41,7 +41,7 @@ class Decide(RunCommand, kw_only=True):
     decided: Overrides
     model: str | None
     false_positive: bool
-    last_model: Model | None
+    last_call: LastCall | None
 
     def apply(self, working: WorkingSet) -> RunView:
         caller, run, tenant, feature = self.reach(working)
@@ -74,7 +74,7 @@ class Decide(RunCommand, kw_only=True):
             raise Unpriced(self.model)
         applying, spender = limits.of_run(feature, resumed), spenders.of_run(working, tenant, resumed)
         claimed = transitions.as_claimed(resumed, working.now)
-        return every_obstacle(Situation(working, caller, tenant, claimed, applying, spender, None), self.last_model)
+        return every_obstacle(Situation(working, caller, tenant, claimed, applying, spender, None), self.last_call)
 
 
 def _reject(working: WorkingSet, run: RunState, obstacles: list[Problem]) -> NoReturn:
@@ -108,8 +108,8 @@ def decide(
     choices |= {"decided": limits.overrides(new_limits or {}), "model": model or None}
     outcome, remaining = Outcome([], {}), iter(dict.fromkeys(map(str, run_ids)))
     while chunk := list(islice(remaining, RUNS_PER_TRANSACTION)):
-        models = _last_models(chunk) if action == "resume" else {}
-        commands = [Decide(run_id=run_id, last_model=models.get(run_id), **choices) for run_id in chunk]
+        last_calls = _last_calls(chunk) if action == "resume" else {}
+        commands = [Decide(run_id=run_id, last_call=last_calls.get(run_id), **choices) for run_id in chunk]
         for run_id, result in zip(chunk, execute_all(commands), strict=True):
             if isinstance(result, Problem):
                 outcome.rejected[run_id] = result
@@ -118,11 +118,11 @@ def decide(
     return outcome
 
 
-def _last_models(run_ids: list[str]) -> dict[str, Model]:
+def _last_calls(run_ids: list[str]) -> dict[str, LastCall]:
     steps = Hold.objects.filter(run=OuterRef("id"), model__isnull=False, embedding__isnull=True).order_by("-id")
     latest = Run.objects.filter(id__in=run_ids).values(hold=Subquery(steps.values("id")[:1]))
-    found = Hold.objects.filter(id__in=latest).values_list("run_id", "model", "provider")
-    return {str(run_id): (model, provider) for run_id, model, provider in found if model}
+    found = Hold.objects.filter(id__in=latest).values_list("run_id", *LastCall._fields)
+    return {str(run_id): LastCall(*call) for run_id, *call in found}
 
 
 def explain(rejected: Mapping[str, Problem]) -> list[str]:

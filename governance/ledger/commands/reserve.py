@@ -186,6 +186,7 @@ class Reserve(Command[Grant], kw_only=True):
                 working.event(here.run, "refusal", what | refusal.record())
                 refused = {
                     "order": msgspec.to_builtins(refused_order or self.order),
+                    "gateway": bool(self.protocol),
                 }
                 if budget := refusal.budget:  # With the ceiling's, for admins.
                     refused |= {"limit": plain(budget.limit_usd), "used": plain(budget.spent_usd)}

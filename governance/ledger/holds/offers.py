@@ -81,17 +81,21 @@ def weigh(here: Situation, order: Order, instead: str | None) -> Offer:
     """`instead` replaces the order's model."""
     working = here.working
     quoted = quote(working, order, here.limits, instead)
-    moved = here.upstream and quoted.model != order.model
-    if moved and order.model and _makers_differ(working.rates(order.model, order.provider, working.now), quoted.rates):
-        raise Problem(
-            "invalid",
-            f"This run was moved to {quoted.model}, but {order.model} is another maker's, and the gateway "
-            "does not translate. Stop the run, and resume it on a model from the same maker.",
-            param="model",
-        )
+    if here.upstream and order.model and quoted.model and quoted.model != order.model:
+        require_same_maker(working, order.model, quoted.model, order.provider)
     quoted.call.follow(here.standing)
     budgets = here.spender.standings(here.limits.slug, counted_model(quoted))
     return Offer(order, quoted, budgets, rules.verdict(refusals_of(here, order, quoted, budgets)))
+
+
+def require_same_maker(working: WorkingSet, asked: str, moved_to: str, provider: str | None) -> None:
+    if _makers_differ(*(working.rates(model, provider, working.now) for model in (asked, moved_to))):
+        raise Problem(
+            "invalid",
+            f"The gateway does not translate, so it cannot move this run's calls from {asked} to {moved_to}, which is "
+            "another maker's. The run has to be resumed on a model from the same maker.",
+            param="model",
+        )
 
 
 def refusals_of(here: Situation, order: Order, quoted: Quote, budgets: list[BudgetStanding]) -> Iterator[Refusal]:
