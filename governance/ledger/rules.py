@@ -15,6 +15,7 @@ from governance.ledger.engine.rows import HoldState, Limits, RunState, SwitchSta
 from governance.ledger.refusals import Refusal
 from governance.ledger.runs.progress import Step
 from governance.ledger.runs.tool_calls import Standing
+from governance.pricing.names import common_name, common_names
 from tenants.money import ZERO
 
 NEVER = datetime.max.replace(tzinfo=UTC)
@@ -106,8 +107,8 @@ def _last_to_reset_first(budgets: Iterable[BudgetStanding]) -> list[BudgetStandi
 
 
 def allows_model(allowed: Sequence[str] | None, names: Iterable[str]) -> bool:
-    """`names` are all that the model goes by, in lower case. A call to another is refused, but stops no run."""
-    return allowed is None or not set(names).isdisjoint(map(str.lower, allowed))
+    """`names` are all that the model goes by. A call to another is refused, but stops no run."""
+    return allowed is None or any(not common_names(name).isdisjoint(map(common_name, allowed)) for name in names)
 
 
 def verdict(found: Iterator[Refusal]) -> Refusal | None:

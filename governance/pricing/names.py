@@ -13,6 +13,8 @@ ANY_RELEASE = "*"  # Ends a bundled row's name where genai-prices gives that pri
 # The part of a fine-tuned model's name that is its owner's: OpenAI's, then Azure's.
 FINE_TUNE = re.compile(r"(ft:[^:]+):.*|(.+\.ft)-.*", re.DOTALL)
 ROUTING_SUFFIX = re.compile(r"(?<=.):(free|nitro|floor|exacto|thinking)\Z")  # OpenRouter's.
+# Bedrock puts a region and the maker before a model's name, and a version after it.
+BEDROCK_ID = re.compile(r"(?:[a-z-]+\.)?[a-z]+\.([a-z].*?)(?:(?<=\d{8})-v\d+:\d+|-v1(?::0)?)?", re.ASCII)
 
 # What client libraries call the providers that the bundled rows know by another id.
 PROVIDER_IDS = {
@@ -42,6 +44,20 @@ def spellings(name: str) -> tuple[str, ...]:
     plain = candidates(ROUTING_SUFFIX.sub("", name.lower()))
     families = [family + ANY_RELEASE for stem in plain for family in without_release(FINE_TUNE.sub(r"\1\2", stem))]
     return tuple(dict.fromkeys((*candidates(name), *plain, *families)))
+
+
+@functools.lru_cache(maxsize=4096)
+def common_name(name: str) -> str:
+    """Without what providers write in different ways: claude-sonnet-4.5, claude-sonnet-4-0, mistral-large-latest."""
+    return name.lower().replace(".", "-").removesuffix("-latest").removesuffix("-0")
+
+
+@functools.lru_cache(maxsize=4096)
+def common_names(model: str) -> frozenset[str]:
+    """Each name that stands for this model at any provider, in a budget or a list of allowed models."""
+    names = candidates(model)
+    at_bedrock = BEDROCK_ID.fullmatch(names[-1])
+    return frozenset(map(common_name, (*names, *(candidates(at_bedrock[1]) if at_bedrock else ()))))
 
 
 def without_release(name: str) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from governance.ledger.budgets.periods import CREDIT
 from governance.ledger.engine.budget_rows import BudgetState, CounterState, Move
-from governance.pricing.names import candidates
+from governance.pricing.names import common_name, common_names
 
 
 def in_force(budgets: Iterable[BudgetState]) -> list[BudgetState]:
@@ -17,8 +17,12 @@ def in_force(budgets: Iterable[BudgetState]) -> list[BudgetState]:
 
 
 def narrows_to(narrowed: BudgetState | CounterState, feature: str, model: str) -> bool:
+    return narrowed.feature in ("", feature) and (not narrowed.model or covers_model(narrowed.model, model))
+
+
+def covers_model(name: str, counted: str) -> bool:
     """A model's budget also covers its dated names, and the same model at another provider."""
-    return narrowed.feature in ("", feature) and (not narrowed.model or narrowed.model in candidates(model))
+    return common_name(name) in common_names(counted)
 
 
 def covers(counter: CounterState, move: Move) -> bool:

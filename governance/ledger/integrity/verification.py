@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from django.db import connection, transaction
 
+from governance.ledger.budgets.matching import covers_model
 from governance.ledger.integrity import hold_sums
-from governance.pricing.names import candidates
 
 PAGES_PER_CHUNK = 8192
 MAX_LISTED = 50  # Of each kind.
@@ -143,9 +143,11 @@ def verify(progress: Callable[[int, int], object] = lambda _done, _total: None) 
 
 
 def _name_models(cursor: Any) -> None:
-    """Each model that was granted, with each name under which a budget covers it."""
+    """Each model that was granted, with each model of a counter that covers it."""
+    cursor.execute("SELECT DISTINCT model FROM ledger_counter WHERE model <> ''")
+    names = [name for (name,) in cursor.fetchall()]
     cursor.execute(f"SELECT DISTINCT {_COUNTED_MODEL} FROM day_parts")
-    pairs = [(model, name) for (model,) in cursor.fetchall() for name in candidates(model)]
+    pairs = [(model, name) for (model,) in cursor.fetchall() for name in names if covers_model(name, model)]
     cursor.execute(
         "CREATE TEMP TABLE model_names AS SELECT * FROM unnest(%s::text[], %s::text[]) names (model, name)",
         [[model for model, _ in pairs], [name for _, name in pairs]],
