@@ -160,6 +160,8 @@ class Budget(models.Model):
     mode = models.CharField(max_length=7, choices=Mode, default=Mode.ENFORCE.value)
     # Null takes the tenant's or the ceiling's, except that users' budgets then raise no alerts.
     alert_percents = ArrayField(_percent(), size=10, null=True, blank=True)
+    # For prepaid credit: what had been spent at the latest top-up. Its percentages are of the rest.
+    alerts_from_usd = MoneyField(null=True, blank=True)
     version = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField()
 

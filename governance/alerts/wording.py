@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from governance.ledger.models import Alert
-from tenants.money import dollars
+from tenants.money import ZERO, dollars
 
 Data = dict[str, Any]
 
@@ -70,20 +70,24 @@ def _usd(data: Data, name: str) -> str:
 def _threshold(alert: Alert, data: Data) -> Summary:
     budget, tenant = budget_of(alert), tenant_name(alert)
     subject = f"User “{data['user']}” of " if data.get("user") else f"Key {data['key']} of " if data.get("key") else ""
-    is_daily = budget["name"] == _DAILY_LIMIT["name"]
+    is_daily, is_credit = budget["name"] == _DAILY_LIMIT["name"], budget["name"] == "prepaid credit"
     if tenant:
         who, what, path = subject + tenant, f"its {budget['name']}", f"/tenants/{alert.tenant_id}"
         action = "Raise its limit or kill it" if is_daily else "See its budgets"
-        action = "Add credit" if budget["name"] == "prepaid credit" else action
+        action = "Add credit" if is_credit else action
     else:
         who, path, action = "Total spend", "/settings", "Change the ceiling" if is_daily else "See the budgets"
         what = "the global ceiling" if is_daily else f"the installation’s {budget['name']}"
     stands, observes = f"{_usd(data, 'spent_usd')} of {_usd(data, 'limit_usd')}", budget["mode"] == "observe"
+    if is_credit:  # Its limit is the sum of every top-up so far, which says little.
+        stands = f"{dollars(max(Decimal(data['limit_usd']) - Decimal(data['spent_usd']), ZERO))} is left"
     if data["refused"]:
         size = f" of up to {_usd(data, 'requested_usd')}" if Decimal(data.get("requested_usd", 0)) else ""
         whom = subject[:1].lower() + subject[1:] + tenant
-        headline = f"A call{size} was refused{f' for {whom}' if tenant else ''} by {what}: {stands} is spent"
-        group, details = "Calls refused", ["It did not fit in what is left. This is said once a period."]
+        stands += "" if is_credit else " is spent"
+        headline = f"A call{size} was refused{f' for {whom}' if tenant else ''} by {what}: {stands}"
+        once = "once after each top-up" if is_credit else "once a period"
+        group, details = "Calls refused", [f"It did not fit in what is left. This is said {once}."]
     else:
         share = "" if data["percent"] == 100 else f"{data['percent']}% of "
         headline = f"{who} reached {share}{what}{' (observing)' * observes}: {stands}"

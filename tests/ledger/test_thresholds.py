@@ -86,3 +86,23 @@ def test_users_budgets_alert_only_at_percentages_of_their_own(admin):
         acme.spend("1", user=user)
     alerts = Alert.objects.order_by("id").values_list("data__user", "data__budget__id", "data__percent")
     assert list(alerts) == [("ada", month["id"], 50), ("bob", month["id"], 50)]
+
+
+def test_each_top_up_arms_the_credit_alerts_again_for_what_is_then_left(admin):
+    acme = admin.tenant()
+    admin.ok("POST", "/tenants/acme/credits", {"usd": "1000"})
+    acme.spend("995")
+    acme.reserve(usd="6")
+    Alert.objects.all().delete()
+    admin.ok("POST", "/tenants/acme/credits", {"usd": "95"})
+    acme.spend("79")
+    assert raised() == []
+    acme.settle(hold := acme.reserve(usd="1"), usd="1")
+    admin.ok("POST", f"/reservations/{hold['id']}/correct", {"usd": "0", "reason": "Refunded"})
+    acme.spend("2")
+    acme.reserve(usd="30")
+    assert [alert["headline"] for alert in admin.get("/alerts")["results"]][::-1] == [
+        "acme reached 80% of its prepaid credit: $20.00 is left",
+        "acme reached 80% of its prepaid credit: $19.00 is left",
+        "A call of up to $30.00 was refused for acme by its prepaid credit: $19.00 is left",
+    ]

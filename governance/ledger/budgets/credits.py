@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Sum
+from django.db.models import QuerySet, Sum
 
 from governance.ledger.budgets.periods import CREDIT
 from governance.ledger.models import Counter
@@ -31,9 +31,10 @@ def add_credit(*, actor: str, slug: str, usd: Decimal, reason: str = "", idempot
             if (earlier.usd, earlier.reason) != (usd, reason):
                 raise Problem("idempotency_mismatch", "This Idempotency-Key was used for a different credit.")
             return earlier
-        credit = _add(Credit(tenant_id=slug, usd=usd, reason=reason, actor=actor, at=now), "usd", idempotency_key)
+        credit = Credit(tenant_id=slug, usd=usd, reason=reason, actor=actor, at=now, idempotency_key=idempotency_key)
         budget = Budget.objects.filter(tenant=slug, **_PREPAID).first()
         budget = budget or Budget(tenant_id=slug, created_at=now, version=0, **_PREPAID)
+        _add(credit, budget, "usd")
         budget.limit_usd, budget.version = paid_in(slug), budget.version + 1
         budget.save()
         if budget.version == 1:
@@ -46,7 +47,7 @@ def bring_to_limit(actor: str, budget: Budget, now: datetime, reason: str) -> No
     assert budget.tenant_id
     if usd := budget.limit_usd - paid_in(budget.tenant_id):
         reason = reason or "The prepaid budget's limit was set."
-        _add(Credit(tenant_id=budget.tenant_id, usd=usd, reason=reason, actor=actor, at=now), "limit_usd")
+        _add(Credit(tenant_id=budget.tenant_id, usd=usd, reason=reason, actor=actor, at=now), budget, "limit_usd")
 
 
 def paid_in(slug: str) -> Decimal:
@@ -56,17 +57,23 @@ def paid_in(slug: str) -> Decimal:
 
 def balance(slug: str) -> Decimal:
     """What is neither spent nor held. A settle above its hold can take it below zero."""
-    used = Counter.objects.filter(tenant_id=slug, subject=subjects.EVERYBODY, period=CREDIT).first()
+    used = _counter(slug).first()
     return paid_in(slug) - (used.spent_usd + used.held_usd if used else ZERO)
 
 
-def _add(credit: Credit, field: str, idempotency_key: str | None = None) -> Credit:
+def _counter(slug: str) -> QuerySet[Counter]:
+    return Counter.objects.filter(tenant_id=slug, subject=subjects.EVERYBODY, period=CREDIT)
+
+
+def _add(credit: Credit, budget: Budget, field: str) -> None:
+    """The caller saves the budget."""
     slug, left = credit.tenant_id, balance(credit.tenant_id)
     if credit.usd < 0 and left + credit.usd < 0:
         unused = f"Only {dollars(max(left, ZERO))} of the credit is neither spent nor held"
         raise invalid({field: f"{unused}, so taking back {dollars(-credit.usd)} would take it below zero."})
-    credit.idempotency_key = idempotency_key
     credit.save()
+    if credit.usd > 0:  # For alerts, each top-up begins a period.
+        budget.alerts_from_usd = _counter(slug).values_list("spent_usd", flat=True).first()
+        _counter(slug).update(alerted=[])
     sides = {"before": {"balance_usd": left}, "after": {"balance_usd": left + credit.usd}}
     audit.record(actor=credit.actor, action="tenant.credit", target=slug, reason=credit.reason, **sides)
-    return credit

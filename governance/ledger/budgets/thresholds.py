@@ -16,7 +16,7 @@ from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.refusals import Refusal
 from tenants import days, subjects
 from tenants.models import GLOBAL
-from tenants.money import plain
+from tenants.money import ZERO, plain
 
 REFUSED = "refused"
 
@@ -29,10 +29,11 @@ def after_charge(working: WorkingSet, standings: Iterable[BudgetStanding], raise
         counter, limit_usd = judged(standing, raised)
         if counter is None or limit_usd is None:
             continue
-        spent = counter.spent_usd * 100
+        from_usd = standing.budget.alerts_from_usd if standing.enforces else None
         for percent in percents:
-            if spent >= limit_usd * percent:
+            if _reached(counter, percent, limit_usd, from_usd or ZERO):
                 mark = f"{percent} of {plain(limit_usd)}{'' if standing.enforces else ' observed'}"
+                mark += f" from {plain(from_usd)}" if from_usd else ""
                 _raise(working, standing, counter, mark, percent=percent, limit_usd=plain(limit_usd), refused=False)
 
 
@@ -79,7 +80,12 @@ def _series(counter: CounterState) -> tuple[str, ...]:
 
 def _still_reached(mark: str, counter: CounterState) -> bool:
     percent, _, limit_usd, *_ = mark.split()
-    return counter.spent_usd * 100 >= Decimal(limit_usd) * int(percent)
+    return _reached(counter, int(percent), Decimal(limit_usd), Decimal(mark.partition(" from ")[2] or 0))
+
+
+def _reached(counter: CounterState, percent: int, limit_usd: Decimal, from_usd: Decimal) -> bool:
+    """`from_usd` is what had been spent when prepaid credit was last topped up."""
+    return (counter.spent_usd - from_usd) * 100 >= (limit_usd - from_usd) * percent
 
 
 def _raise(working: WorkingSet, standing: BudgetStanding, counter: CounterState, mark: str, **numbers: Any) -> None:

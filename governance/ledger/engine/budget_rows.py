@@ -19,6 +19,7 @@ class BudgetState(Struct, gc=False):
     subject: str = ""
     mode: str = "enforce"
     alert_percents: list[int] | None = None
+    alerts_from_usd: Decimal | None = None
 
 
 class PlanState(Struct):
