@@ -32,7 +32,7 @@ MAX_MULTIPLIER = 100
 LAST_YEAR = 2200
 
 # The gateway serves a provider at /{slug}/v1/…, and our own paths have that form under these: /tenants/v1/edit.
-RESERVED_SLUGS = frozenset({"api", "ofrep", "static", "tenants", "features"})
+RESERVED_SLUGS = frozenset({"api", "ofrep", "static", "tenants", "features", "plans"})
 
 Values = Mapping[str, Any]
 

@@ -35,7 +35,8 @@ def test_a_refusal_is_told_as_one_and_a_true_100_percent_follows(
     sweep(5)
     told = [post.json["data"] for post in events.accepted]
     assert [(data["percent"], data["refused"]) for data in told] == [(100, True), (80, False), (100, False)]
-    assert "$10.00 of $10.00" in told[2]["headline"] and "%" not in told[2]["headline"]
+    stands = "$0.00 is left" if period == "prepaid" else "$10.00 of $10.00"
+    assert stands in told[2]["headline"] and "%" not in told[2]["headline"]
     documented = {"limit_usd", "spent_usd", "date", "resets_at", "timezone", "limit_reached_at", "top_spenders", "url"}
     assert all(documented <= data.keys() for data in told)
 

@@ -25,11 +25,12 @@ class Migration(migrations.Migration):
             ],
             state_operations=[
                 migrations.RemoveIndex("usertotal", BY_TENANT.name),
-                *(migrations.RenameField(name, "scope", "payer") for name in KEYS),
+                # The keys go first, or the rename would change the earlier migrations' own objects in place.
                 *(
                     migrations.AlterField(name, "pk", models.CompositePrimaryKey(*key, serialize=False))
                     for name, key in KEYS.items()
                 ),
+                *(migrations.RenameField(name, "scope", "payer") for name in KEYS),
                 migrations.AddIndex("usertotal", BY_TENANT),
             ],
         )
