@@ -1,12 +1,14 @@
-# These need only Python 3.11 or later and make. Pass options as ARGS: make run ARGS="--port 9000"
+# These need only Python 3.14 and make. Pass options as ARGS: make run ARGS="--port 9000"
 
-PYTHON ?= python3
+# Not yet 3.15, for which orjson has no build. The queue in PostgreSQL needs it.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 NEED := sh .ci/need
 SDK := $(wildcard sdk/pyproject.toml)
 
 ifneq ($(shell command -v uv),)
-CREATE := uv venv --quiet --python '>=3.11' .venv
+CREATE := uv venv --quiet --python $(VERSION) .venv
 INSTALL := uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 else
 CREATE := PYTHON=$(PYTHON) $(NEED) venv && $(PYTHON) -m venv .venv
@@ -54,7 +56,7 @@ faults: .venv/.dev
 
 # Moves every pin to its newest release. Needs uv.
 constraints:
-	uv pip compile pyproject.toml $(SDK) --extra dev --python-version 3.11 --upgrade --quiet \
+	uv pip compile pyproject.toml $(SDK) --extra dev --python-version $(VERSION) --upgrade --quiet \
 		--no-annotate --no-header --output-file constraints.txt
 
 .venv/agents/package.json: tests/agents/package.json | $(BIN)/python

@@ -1,10 +1,10 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag spendbrake .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-bookworm AS build
 COPY . /source
 RUN python -m venv /opt/spendbrake \
     && /opt/spendbrake/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[bedrock]'
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 # PostgreSQL's programs run the private cluster when DATABASE_URL is not set, and make backups either way.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends postgresql-common \

@@ -7,9 +7,8 @@ import socket
 from email.utils import parseaddr
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import SplitResult, quote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-import environ
 import psycopg
 from django.core.exceptions import ImproperlyConfigured
 from psycopg.conninfo import conninfo_to_dict
@@ -196,17 +195,24 @@ def passwords_allowed() -> bool:
     return not flag("SPENDBRAKE_OIDC_ONLY")
 
 
-def email() -> dict[str, Any]:
-    """Django's EMAIL_* settings; empty without EMAIL_URL."""
+def mailers() -> dict[str, Any]:
+    """Django's MAILERS setting; empty without EMAIL_URL."""
     ports = {"smtp": 25, "smtp+tls": 587, "smtps": 465, "smtp+ssl": 465}
     parts = _url("EMAIL_URL", tuple(ports), "smtp+tls://user:password@host:587")
     if parts is None:
         return {}
-    found: dict[str, Any] = environ.Env.email_url_config(parts.geturl())
-    found["EMAIL_PORT"] = parts.port or ports[parts.scheme]
     # Some tools write smtps for STARTTLS, which is all that port 587 ever speaks.
     starttls = parts.scheme == "smtp+tls" or (parts.scheme != "smtp" and parts.port == 587)
-    return found | {"EMAIL_USE_TLS": starttls, "EMAIL_USE_SSL": parts.scheme != "smtp" and not starttls}
+    options = {
+        "host": parts.hostname,
+        "port": parts.port or ports[parts.scheme],
+        "username": unquote(parts.username or ""),
+        "password": unquote(parts.password or ""),
+        "use_tls": starttls,
+        "use_ssl": parts.scheme != "smtp" and not starttls,
+        "timeout": 10,
+    }
+    return {"default": {"OPTIONS": options}}
 
 
 def email_from() -> str:

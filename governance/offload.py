@@ -9,14 +9,13 @@ import multiprocessing
 import os
 from collections.abc import Callable, Hashable
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import django
 
 from governance.shares import Pacer, Turns
 from tenants.errors import Problem, unavailable
 
-T = TypeVar("T")
 PROCESSES = 2  # One share takes one at most, so the other is free for its neighbours.
 NICENESS = 5
 # A body's weight is its number of values, and its size counts too. A unit takes a microsecond or two.
@@ -42,7 +41,7 @@ class Offload:
         self._pacer = Pacer()
         self._pool: ProcessPoolExecutor | None = None
 
-    async def read(self, share: Hashable, body: bytes, job: Callable[[], T]) -> T:
+    async def read[T](self, share: Hashable, body: bytes, job: Callable[[], T]) -> T:
         """Runs a job that reads the body. The job, and what it returns, must be fit for `pickle`."""
         weight = len(body) // BYTES_PER_VALUE
         if weight <= ON_THE_LOOP_WEIGHT:
@@ -51,7 +50,7 @@ class Offload:
             return job()
         return await (self._pacer.run if weight <= ON_THE_LOOP_WEIGHT else self._in_a_process)(share, job)
 
-    async def _in_a_process(self, share: Hashable, job: Callable[[], T]) -> T:
+    async def _in_a_process[T](self, share: Hashable, job: Callable[[], T]) -> T:
         async with self._turns.turn(share):
             pool = self._pool = self._pool or ProcessPoolExecutor(
                 PROCESSES, multiprocessing.get_context("spawn"), _set_up
@@ -71,7 +70,7 @@ class Offload:
             self._pool.shutdown(cancel_futures=True)
 
 
-def _do(job: Callable[[], T]) -> T | _Refused:
+def _do[T](job: Callable[[], T]) -> T | _Refused:
     try:
         return job()
     except Problem as problem:

@@ -64,15 +64,8 @@ DATABASES = {
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-_email = config.email()
-EMAIL_CONFIGURED = bool(_email)
-EMAIL_HOST = _email.get("EMAIL_HOST", "")
-EMAIL_PORT = _email.get("EMAIL_PORT", 25)
-EMAIL_HOST_USER = _email.get("EMAIL_HOST_USER") or ""
-EMAIL_HOST_PASSWORD = _email.get("EMAIL_HOST_PASSWORD") or ""
-EMAIL_USE_TLS = _email.get("EMAIL_USE_TLS", False)
-EMAIL_USE_SSL = _email.get("EMAIL_USE_SSL", False)
-EMAIL_TIMEOUT = 10
+MAILERS = config.mailers()
+SILENCED_SYSTEM_CHECKS = ["mail.W001"]  # A mail server is optional.
 DEFAULT_FROM_EMAIL = config.email_from()
 
 INSTALLED_APPS = [
@@ -174,7 +167,7 @@ if PUBLIC_URL.startswith("https:"):
     SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$", r"^[^/]+/v1(/|$)"]
     SECURE_HSTS_SECONDS = 365 * 86_400
     # HSTS for subdomains and for browsers' preload lists is the domain owner's decision, not ours.
-    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+    SILENCED_SYSTEM_CHECKS += ["security.W005", "security.W021"]
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["governance.api.access.BearerAuthentication"],

@@ -5,11 +5,8 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Generic, TypeVar
 
 from tenants.errors import OVERLOADED, unavailable
-
-T = TypeVar("T")
 
 # Clients that retry at once would otherwise take all the processor for their own refusals.
 SHED_PAUSE_S = 1
@@ -17,7 +14,7 @@ MAX_OVERRUN = 4
 REST_AFTER_S = 0.005
 
 
-class FairQueue(Generic[T]):
+class FairQueue[T]:
     """A line for each share. The lines take turns, one item each."""
 
     def __init__(self) -> None:
@@ -100,7 +97,7 @@ class Pacer:
         self._turns = Turns(per_share=1, most=8192)
         self._rests: dict[Hashable, asyncio.Task[None]] = {}
 
-    async def run(self, share: Hashable, job: Callable[[], T]) -> T:
+    async def run[T](self, share: Hashable, job: Callable[[], T]) -> T:
         async with self._turns.turn(share):
             await (asyncio.shield(self._rests[share]) if share in self._rests else asyncio.sleep(0))
             began = time.perf_counter()
@@ -116,7 +113,7 @@ class Pacer:
         del self._rests[share]
 
 
-class SharedReads(Generic[T]):
+class SharedReads[T]:
     """Those who want the same thing get one reading of it, which begins after all of them have asked."""
 
     def __init__(self) -> None:

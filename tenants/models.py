@@ -1,6 +1,6 @@
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
@@ -16,18 +16,16 @@ GLOBAL = "*"  # The ceiling's slug, which no tenant can have.
 DAILY = {"subject": "", "period": "day", "feature": "", "model": "", "mode": "enforce"}
 MAX_ALLOWED_MODELS = 1000
 
-S = TypeVar("S", bound="Payer")
-
 
 def default_percents() -> list[int]:
     return [80, 100]
 
 
-def _percent() -> "models.PositiveSmallIntegerField[int, int]":
+def _percent() -> models.PositiveSmallIntegerField[int, int]:
     return models.PositiveSmallIntegerField(validators=between(1, 1000))
 
 
-class WithDailyLimit(models.Manager[S]):
+class WithDailyLimit[S: Payer](models.Manager[S]):
     """Reads `daily_limit_usd` in the same query."""
 
     def get_queryset(self) -> models.QuerySet[S]:

@@ -56,7 +56,7 @@ def add_for_today(*, actor: str, slug: str, usd: Decimal, reason: str = "") -> P
         return update_payer(actor=actor, slug=slug, values={EXTRA: extra}, reason=reason)
 
 
-def plan_tenants(*, actor: str, rows: Sequence[tuple[str, Values]], now: datetime) -> list["Planned | Problem"]:
+def plan_tenants(*, actor: str, rows: Sequence[tuple[str, Values]], now: datetime) -> list[Planned | Problem]:
     """What creating or updating each (slug, values) would do, with nothing saved."""
     stored = stored_slugs(slug for slug, _ in rows)
     existing = Tenant.objects.in_bulk(stored.values())

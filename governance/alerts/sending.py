@@ -145,7 +145,7 @@ def _record(tries: Sequence[Try], ended: Sequence[int], token: uuid.UUID) -> Non
                 record(tries)
                 leases.release(ended, token)
             return
-        except (OperationalError, InterfaceError):
+        except OperationalError, InterfaceError:
             if stopping.wait(1) or not left:
                 raise
 

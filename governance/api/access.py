@@ -1,7 +1,7 @@
 """DRF's view of `ledger.access`. An endpoint is for admin keys unless it says otherwise."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.permissions import BasePermission
@@ -11,13 +11,11 @@ from governance.ledger.access.callers import NAMES, Caller, Identify, require_ro
 from governance.ledger.access.credentials import Bearer, read_authorization
 from governance.ledger.engine.batch import execute
 
-Handler = TypeVar("Handler", bound=Callable[..., Any])
-View = TypeVar("View", bound=type)
 ADMIN_ONLY = ("admin",)
 READERS = ("admin", "reader")
 
 
-def open_to(*roles: str) -> Callable[[Handler], Handler]:
+def open_to[Handler: Callable[..., Any]](*roles: str) -> Callable[[Handler], Handler]:
     def mark(handler: Handler) -> Handler:
         handler.roles = roles  # type: ignore[attr-defined]
         return handler
@@ -25,7 +23,7 @@ def open_to(*roles: str) -> Callable[[Handler], Handler]:
     return mark
 
 
-def readable(view: View) -> View:
+def readable[View: type](view: View) -> View:
     """Opens the view's GET to reader keys too. The view must keep a key for one tenant to that tenant."""
     view.get_roles = READERS  # type: ignore[attr-defined]
     return view

@@ -37,7 +37,7 @@ class Money(serializers.Field[Decimal, Any, str, Any]):
     def to_internal_value(self, data: Any) -> Decimal:
         try:
             amount = Decimal(data) if type(data) in (str, int, Decimal) else None
-        except (InvalidOperation, ValueError):
+        except InvalidOperation, ValueError:
             amount = None
         if amount is None or not amount.is_finite():
             raise serializers.ValidationError('Must be an amount in dollars, such as "0.25".')

@@ -73,7 +73,7 @@ class NewestFirst(BasePagination):
                     moment = queryset.model._default_manager.filter(**{key: cursor}).values(age)
                     before = Q(**{f"{age}__lt": moment}) | (Q(**{age: moment[:1]}) & before)
                 rows = rows.filter(before)
-            except (ValueError, ValidationError):
+            except ValueError, ValidationError:
                 raise bad_cursor() from None
         page = list(rows[: limit + 1])
         if len(page) > limit:

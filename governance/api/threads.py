@@ -6,7 +6,7 @@ Django's own ASGI handler takes a thread and a connection for every request that
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from a2wsgi import WSGIMiddleware
 from django.db import InterfaceError, OperationalError, close_old_connections
@@ -20,7 +20,6 @@ from governance.ledger.engine.writer import Writer
 from governance.shares import Turns
 from tenants.errors import Problem, unavailable
 
-T = TypeVar("T")
 MAX_WAITING = 512  # Of one share.
 THREADS_OF_A_TENANT = 2
 
@@ -31,7 +30,7 @@ class Threads:
         self._executor, self._deadline_s = ThreadPoolExecutor(count), deadline_s
         self._working: set[asyncio.Task[Any]] = set()
 
-    async def call(self, share: Hashable, job: Callable[[], T]) -> T:
+    async def call[T](self, share: Hashable, job: Callable[[], T]) -> T:
         """Run a function that uses the ORM."""
 
         def guarded() -> T:
@@ -45,7 +44,7 @@ class Threads:
         loop = asyncio.get_running_loop()
         return await (await self.start(share, lambda: loop.run_in_executor(self._executor, guarded)))
 
-    async def start(
+    async def start[T](
         self, share: Hashable, job: Callable[[], Awaitable[T]], *enough: asyncio.Future[None]
     ) -> asyncio.Task[T]:
         """Returns once the job has ended or begun its reply. A thread cannot be interrupted, so it keeps its place."""

@@ -7,7 +7,7 @@ from django.utils.http import content_disposition_header
 from tenants.spreadsheets import csv_chunks
 
 BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read the file as UTF-8.
-Rows = Generator[Iterable[object], None, None]
+Rows = Generator[Iterable[object]]
 
 
 def csv_response(filename: str, header: Sequence[str], rows: Rows) -> StreamingHttpResponse:

@@ -145,7 +145,7 @@ class VersionedForm(forms.Form):
         sent, shown = (v.replace("\r\n", "\n") if isinstance(v, str) else v for v in (self[name].data, shown))
         try:
             return bool(field.to_python(sent) != field.to_python(shown))
-        except (forms.ValidationError, TypeError, AttributeError):
+        except forms.ValidationError, TypeError, AttributeError:
             return True
 
 

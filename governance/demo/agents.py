@@ -106,7 +106,7 @@ class Backend:
         async def until_refused() -> None:
             try:
                 await work
-            except (Refused, aiohttp.ClientError):
+            except Refused, aiohttp.ClientError:
                 return  # The console shows why. The others go on.
 
         task = asyncio.create_task(until_refused())

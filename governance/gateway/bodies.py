@@ -4,14 +4,12 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from governance import transport
 from governance.gateway import encodings
 from governance.offload import Offload
 from tenants.errors import Problem, unavailable
-
-T = TypeVar("T")
 
 MIB = 2**20
 LIMIT = 32 * MIB
@@ -98,7 +96,7 @@ class Body:
             self.data = await asyncio.to_thread(encodings.expand, self.data, self._encoding, LIMIT)
         self._keep(min(len(self.data), self._taken))
 
-    async def examine(self, job: Callable[[bytes], T]) -> T:
+    async def examine[T](self, job: Callable[[bytes], T]) -> T:
         """For whatever reads its JSON, which may be done in another process. Once it is sent, of what was kept."""
         data = self.data or self.kept
         return await self._room.offload.read(self._owner, data, partial(job, data))

@@ -1,8 +1,8 @@
 """Compressed request bodies. None is expanded further than its limit."""
 
+import io
 import zlib
-
-import zstandard
+from compression import zstd
 
 from tenants.errors import Problem
 
@@ -14,7 +14,7 @@ def _zlib(data: bytes, most: int) -> bytes:
 
 
 def _zstd(data: bytes, most: int) -> bytes:
-    with zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True) as reader:
+    with zstd.ZstdFile(io.BytesIO(data)) as reader:
         return reader.read(most)
 
 
@@ -32,7 +32,7 @@ def named_by(header: bytes | None) -> str | None:
 def expand(data: bytes, encoding: str, limit: int) -> bytes:
     try:
         expanded = EXPANDERS[encoding](data, limit + 1)
-    except (zlib.error, zstandard.ZstdError):
+    except zlib.error, zstd.ZstdError, EOFError:
         raise Problem("invalid", f"The request's body is not {encoding}, as its `Content-Encoding` says.") from None
     if len(expanded) > limit:
         raise Problem("too_large", f"The request's body expands to over the limit of {limit // 2**20} MiB.")

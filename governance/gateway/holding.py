@@ -126,7 +126,7 @@ async def count_input(services: Services, incoming: Incoming, endpoint: Endpoint
     try:
         counted = msgspec.json.decode(answer, type=document.Object).get(counting.answer_field)
         return int(msgspec.convert(counted, Count)) + counting.more_tokens
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return None
 
 

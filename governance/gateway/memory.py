@@ -40,7 +40,7 @@ class Memory:
     def get(self, key: Hashable) -> Any:
         return self._entries.get(key)
 
-    def latest_of(self, owner: Hashable) -> "Memory":
+    def latest_of(self, owner: Hashable) -> Memory:
         """For keys that are pairs, with the owner first."""
         entries: list[Any] = list(self._entries.items())
         return Memory([entry for entry in entries if entry[0][0] == owner][-MAX_SENT_ENTRIES:])

@@ -27,7 +27,7 @@ def probe(provider: Upstream) -> Finding:
         return Finding(False, f"It did not answer within {ANSWER_WITHIN_S} seconds. Check the base URL.")
     except aiohttp.ClientSSLError:
         return Finding(False, "No secure connection could be made. Check the base URL, and the server’s certificate.")
-    except (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError):
+    except aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError:
         return Finding(False, "The proxy could not be reached, or refused. Check HTTPS_PROXY and NO_PROXY.")
     except upstream.BROKEN:
         return Finding(False, "Spendbrake could not connect to it. Check the base URL.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from governance.launcher.errors import LaunchError
 
-OLDEST_VERSION = 14
+OLDEST_VERSION = 15
 USUAL_PLACES = (
     "usr/lib/postgresql/*/bin",
     "usr/pgsql-*/bin",

@@ -44,7 +44,7 @@ class Protocol(HttpToolsProtocol):
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, JoiningTransport(transport, self.loop))
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._head_bytes is not None:
             self._head_bytes += len(data)
         super().data_received(data)

@@ -33,7 +33,7 @@ class Call(Struct):
     embedding: bool = False
 
     @classmethod
-    def of(cls, hold: HoldState) -> "Call":
+    def of(cls, hold: HoldState) -> Call:
         """As it was granted."""
         repeated = (hold.tool or "a tool", hold.repeats or 0)
         return cls(hold.amount_usd, hold.held_tokens, hold.tool, *repeated, hold.step_before, bool(hold.embedding))

@@ -71,7 +71,7 @@ def _entry(section: Section, source: Fields) -> Entry:
         return Entry(section.normalised(values), source, unset)
 
 
-def _typed(column: "models.Field[Any, Any]", given: Any) -> Any:
+def _typed(column: models.Field[Any, Any], given: Any) -> Any:
     if given is None:
         return "" if isinstance(column, models.CharField) and not column.null else None
     if isinstance(column, ArrayField):

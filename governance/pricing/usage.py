@@ -46,7 +46,7 @@ class Usage(msgspec.Struct, omit_defaults=True):
     geo: str | None = None
     model: str | None = None  # Set when these tokens may be another model's than the one asked for.
     guessed: bool = False  # The model is our guess.
-    parts: tuple["Usage", ...] = ()  # Billed on top of the counts above.
+    parts: tuple[Usage, ...] = ()  # Billed on top of the counts above.
     stated_usd: Decimal | None = None  # What the provider says that it all cost.
     lacks_output: bool = False  # It gave one count, which is all there is to know only of an embedding.
 

@@ -6,7 +6,6 @@ import signal
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TypeVar
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, close_old_connections
@@ -15,7 +14,6 @@ from governance.ledger.engine.writer import Writer
 from governance.ledger.integrity.pruning import prune
 from governance.supervisor import learning, passes
 
-T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 PASS_INTERVAL_S = 0.25
@@ -64,7 +62,7 @@ async def _repeat(job: Callable[[], Awaitable[bool | None]], interval_s: float) 
         await asyncio.sleep(0 if more else max(interval_s - (time.monotonic() - started), 0))
 
 
-async def _in_thread(job: Callable[[], T]) -> T:
+async def _in_thread[T](job: Callable[[], T]) -> T:
     def run() -> T:
         try:
             return job()

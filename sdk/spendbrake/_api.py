@@ -42,14 +42,14 @@ class Api:
         # Bounded by the holds that were open when the server went away: every reserve first empties this.
         self._undelivered: deque[Ending] = deque()
 
-    def for_loop(self) -> "Api":
+    def for_loop(self) -> Api:
         """The same server, for code that must not block its event loop."""
         twin = copy.copy(self)
         if isinstance(self.transport, BlockingTransport):
             twin.transport = ThreadTransport(self.transport)
         return twin
 
-    def for_threads(self) -> "Api":
+    def for_threads(self) -> Api:
         """The same server, for sync code."""
         twin = copy.copy(self)
         if self.transport.on_loop:

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, Generic, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 import httpx2
 
@@ -17,14 +17,11 @@ from spendbrake._run import AsyncRun, BaseRun, Run, run_id_of
 from spendbrake._spender import Spender
 from spendbrake._transport import AsyncTransport, BlockingTransport, Transport, blocking, run_now
 
-R = TypeVar("R", bound=BaseRun[Any])
-H = TypeVar("H", bound=BaseHold)
-T = TypeVar("T", bound=Transport)
 DEFAULT_URL = "http://127.0.0.1:8000"
 LONG_POLL_S = 25  # Under the idle timeouts of common proxies.
 
 
-class BaseClient(Generic[R, H, T]):
+class BaseClient[R: BaseRun[Any], H: BaseHold, T: Transport]:
     _new_transport: Callable[[str], T]
     _new_run: Callable[[Api, str, Json, str | None, str | None], R]
     _new_hold: Callable[[Api, Spender, Order], H]

@@ -24,7 +24,7 @@ def certainly_unbilled(error: BaseException, model: str) -> bool:
                 # The official SDKs retry unseen, and an earlier attempt may have been billed.
                 first = request.headers.get("x-stainless-retry-count", "0") == "0"
                 return first and _calls(request, model)
-            except (AttributeError, RuntimeError):  # Another library's error, or one with no request to look at.
+            except AttributeError, RuntimeError:  # Another library's error, or one with no request to look at.
                 return False
     return False
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any, Generic, Literal, Self, TypeVar, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from spendbrake._api import Api, Json, given, log, new_idempotency_key, run_path
 from spendbrake._errors import BadRequest, SpendbrakeError, Stopped, Unavailable, ended
@@ -11,7 +11,6 @@ from spendbrake._records import Budget, Gateway, Money, RunInfo, read_run
 from spendbrake._spender import Spender
 from spendbrake._transport import blocking, run_now
 
-H = TypeVar("H", bound=BaseHold)
 Protocol = Literal["openai", "anthropic", "gemini", "bedrock"]
 CREDENTIAL_PREFIX = "sb_run_"
 
@@ -23,7 +22,7 @@ def run_id_of(key: str) -> str | None:
     return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:32]}"
 
 
-class BaseRun(Generic[H]):
+class BaseRun[H: BaseHold]:
     _new_hold: Callable[[Api, Spender, Order], H]
 
     def __init__(self, api: Api, key: str, asked: Json, claiming: str | None, idempotency_key: str | None) -> None:

@@ -16,7 +16,7 @@ class Sender(NamedTuple):
 
 class Scope(NamedTuple):
     meters: Any  # The guard's.
-    outer: "Scope | None" = None  # What applies again after the guard's block.
+    outer: Scope | None = None  # What applies again after the guard's block.
     hold: Any = None  # The innermost one.
     sender: Sender | None = None
 

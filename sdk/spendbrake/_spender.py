@@ -34,7 +34,7 @@ class Spender:
                 return stop
             if stop.reason in ("kill_switch", "tenant_archived", "deadline"):
                 return await self._refused(api, order) if self.run_id else stop
-        except (Unavailable, BadRequest):
+        except Unavailable, BadRequest:
             pass
         return None
 
@@ -45,7 +45,7 @@ class Spender:
             await api.end_hold(Ending(f"/reservations/{grant['id']}/release", self.key, {}))  # Lifted meanwhile.
         except Stopped as stop:
             return None if stop.reason == "budget_held" else stop
-        except (Unavailable, BadRequest):
+        except Unavailable, BadRequest:
             pass
         return None
 

@@ -11,17 +11,16 @@ import ssl
 import time
 import weakref
 from collections.abc import Callable, Coroutine
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec
 
 import httpx2
 
 P = ParamSpec("P")
-T = TypeVar("T")
-Work = Coroutine[Any, Any, T]
+type Work[T] = Coroutine[Any, Any, T]
 CONNECTIONS = 20  # Kept open, and for async code the most in use at once.
 
 
-def run_now(work: Work[T]) -> T:
+def run_now[T](work: Work[T]) -> T:
     try:
         work.send(None)
     except StopIteration as done:
@@ -30,7 +29,7 @@ def run_now(work: Work[T]) -> T:
     raise AssertionError("The blocking transport never suspends.")
 
 
-def blocking(method: Callable[P, Work[T]]) -> Callable[P, T]:
+def blocking[**P, T](method: Callable[P, Work[T]]) -> Callable[P, T]:
     @functools.wraps(method)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         return run_now(method(*args, **kwargs))
@@ -49,7 +48,7 @@ class Transport:
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def uninterrupted(self, work: Work[T]) -> T:
+    async def uninterrupted[T](self, work: Work[T]) -> T:
         """Puts off a cancellation until `work` is done, so that no grant or settle is left in doubt."""
         task, cancellation = asyncio.create_task(work), None
         while not task.done():
@@ -90,7 +89,7 @@ class BlockingTransport(Transport):
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def uninterrupted(self, work: Work[T]) -> T:
+    async def uninterrupted[T](self, work: Work[T]) -> T:
         return await work
 
     def close(self) -> None:

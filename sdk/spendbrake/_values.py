@@ -54,7 +54,7 @@ def arguments_digest(arguments: Any) -> str:
     if isinstance(arguments, str):
         try:
             return digest(_decoder.decode(arguments))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass
     return digest(arguments)
 

@@ -11,7 +11,7 @@ from spendbrake._errors import Stopped
 FIRST_LOOK_S = 0.25  # A shorter call costs no task and no request.
 LOOK_EVERY_S = 1.0
 LOOKS_PER_S = 100  # For the whole process, or a thousand calls in flight would leave its loop no time for work.
-_polling: "weakref.WeakSet[Watch]" = weakref.WeakSet()
+_polling: weakref.WeakSet[Watch] = weakref.WeakSet()
 
 
 class Watch:

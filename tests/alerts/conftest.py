@@ -23,7 +23,7 @@ def mail_server():
 
 @pytest.fixture
 def mail(mail_server, settings):
-    settings.EMAIL_CONFIGURED, settings.EMAIL_HOST, settings.EMAIL_PORT = True, "127.0.0.1", mail_server.port
+    settings.MAILERS = {"default": {"OPTIONS": {"host": "127.0.0.1", "port": mail_server.port}}}
     return mail_server
 
 

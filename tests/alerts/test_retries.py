@@ -119,7 +119,7 @@ def test_a_receiver_that_never_finishes_is_cut_off_and_tried_again(admin, sweep,
 
 
 def test_a_receiver_that_is_down_is_tried_again(admin, sweep, mail, add_channel, settings):
-    settings.EMAIL_PORT = free_port()
+    settings.MAILERS["default"]["OPTIONS"]["port"] = free_port()
     add_channel("email", "ops@example.com")
     add_channel("slack", f"http://127.0.0.1:{free_port()}/hook")
     admin.switch("global")

@@ -51,8 +51,7 @@ def send(scheme, secure_mail, authority, admin, add_channel, sweep, settings, mo
         trusted.cert_pem.write_to_path(tmp_path / "authority.pem")
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
         monkeypatch.setenv("EMAIL_URL", url)
-        for name, value in (config.email() | {"EMAIL_CONFIGURED": True}).items():
-            setattr(settings, name, value)
+        settings.MAILERS = config.mailers()
         add_channel("email", "ops@example.com")
         admin.switch("global")
         sweep()

@@ -62,7 +62,7 @@ class Workload:
                         self.history.surprises.append(await reply.text())
                     elif reply.status != 503:
                         return reply.status, await reply.json(), sent
-            except (aiohttp.ClientError, TimeoutError):
+            except aiohttp.ClientError, TimeoutError:
                 pass
             await asyncio.sleep(0.1)
 
@@ -121,7 +121,7 @@ class Workload:
                     return (await reply.json())["error"]["code"]
                 if reply.status != 503:
                     self.history.surprises.append(await reply.text())
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             pass
         finally:
             self.streaming.pop(hold, None)

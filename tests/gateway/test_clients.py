@@ -3,17 +3,17 @@
 import gzip
 import json
 import zlib
+from compression import zstd
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import openai
 import pytest
-import zstandard
 
 from tests.gateway.conftest import APIS, body_for, ok, said
 from tests.support.ledger import unique
 
-COMPRESS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstandard.compress}
+COMPRESS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstd.compress}
 MESSAGE = "Paused while we look into last night's bill."
 
 

@@ -30,7 +30,7 @@ def test_a_busy_port_is_one_line_even_if_its_owner_would_share_it(spendbrake, da
 
 def test_a_missing_postgresql_is_one_line(spendbrake, tmp_path):
     done = spendbrake("serve", "--port", free_port(), SPENDBRAKE_POSTGRES_BIN=str(tmp_path))
-    assert "PostgreSQL 14 or later is not installed" in refusal(done)
+    assert "PostgreSQL 15 or later is not installed" in refusal(done)
 
 
 def test_a_database_that_is_away_is_one_line_without_its_password(spendbrake):

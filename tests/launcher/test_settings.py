@@ -50,8 +50,8 @@ def test_a_bad_setting_is_named_and_its_password_is_not(read, name, value):
 
 def test_blank_variables_mean_the_defaults(read):
     found = read(EMAIL_URL="", SPENDBRAKE_BROKER_URL=" ", SPENDBRAKE_KEEP_DETAIL_DAYS="", SPENDBRAKE_PUBLIC_URL="")
-    names = ("EMAIL_CONFIGURED", "BROKER_URL", "KEEP_DETAIL_DAYS", "DEMO", "DEBUG", "PUBLIC_URL")
-    assert [found[name] for name in names] == [False, None, None, False, False, "http://127.0.0.1:8000"]
+    names = ("MAILERS", "BROKER_URL", "KEEP_DETAIL_DAYS", "DEMO", "DEBUG", "PUBLIC_URL")
+    assert [found[name] for name in names] == [{}, None, None, False, False, "http://127.0.0.1:8000"]
 
 
 @pytest.mark.parametrize(
@@ -78,9 +78,9 @@ def test_once_it_has_a_name_the_server_answers_to_no_stranger(read):
     ],
 )
 def test_each_email_scheme_has_its_port_and_its_encryption(read, url, port, starttls, tls):
-    found = read(EMAIL_URL=url)
-    names = ("HOST", "HOST_PASSWORD", "PORT", "USE_TLS", "USE_SSL")
-    assert [found[f"EMAIL_{name}"] for name in names] == ["mail", "p@ss", port, starttls, tls]
+    found = read(EMAIL_URL=url)["MAILERS"]["default"]["OPTIONS"]
+    names = ("host", "password", "port", "use_tls", "use_ssl")
+    assert [found[name] for name in names] == ["mail", "p@ss", port, starttls, tls]
 
 
 def test_commits_are_synchronous_whatever_the_database_prefers(committed_db):

@@ -146,7 +146,7 @@ class Ledgers(RuleBasedStateMachine):
 
     def __init__(self, clock, seen):
         super().__init__()
-        self.clock, self.seen, self.savepoint, self.run_ids = clock, seen, transaction.savepoint(), []
+        self.clock, self.seen, self.savepoint, self.run_ids = clock, seen, transaction.savepoint_create(), []
         plans = {"a": "free", "b": "pro", "*": None}
         payers = {slug: reference.Payer(START.date(), plan=plan) for slug, plan in plans.items()}
         self.model = reference.Reference(START, payers, timedelta(seconds=DEADLINE_S))

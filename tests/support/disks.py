@@ -20,7 +20,7 @@ def can_mount():
     try:
         with small_disk():
             return True
-    except (subprocess.CalledProcessError, FileNotFoundError):
+    except subprocess.CalledProcessError, FileNotFoundError:
         return False
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.server import free_port, is_listening
 from tests.support.waiting import eventually
 
-VERSION = "8.8.1"
+VERSION = "9.17.0"
 SCRIPT = Path(__file__).with_suffix(".mjs")
 HOME = Path(sys.prefix) / f"oidc-provider-{VERSION}"
 

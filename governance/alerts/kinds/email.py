@@ -4,8 +4,7 @@ from email.utils import parseaddr
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.mail import EmailMultiAlternatives
-from django.core.mail.backends.smtp import EmailBackend
+from django.core.mail import EmailMultiAlternatives, mailers
 from django.core.validators import validate_email
 from django.template.loader import render_to_string
 from django.utils.text import Truncator
@@ -28,14 +27,14 @@ class Email(Kind):
         return target
 
     def obstacle(self) -> str | None:
-        if settings.EMAIL_CONFIGURED:
+        if settings.MAILERS:
             return None
         return "The demo sends no mail." if settings.DEMO else "No mail server is set. Set EMAIL_URL and restart."
 
     def send(self, channel: Channel, target: str, message: Message) -> None:
         if obstacle := self.obstacle():
             raise PermanentFailure(obstacle)
-        server = EmailBackend()
+        server = mailers.default
         try:
             server.open()
             server.send_messages([mail(target, message)])

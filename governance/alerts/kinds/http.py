@@ -96,5 +96,5 @@ def _seconds(retry_after: str) -> float:
         return float(retry_after)
     try:
         return max((parsedate_to_datetime(retry_after) - timezone.now()).total_seconds(), 0)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return 0

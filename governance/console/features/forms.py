@@ -97,6 +97,6 @@ class EditForm(LimitsForm, VersionedForm):
         return urlencode({name: self[name].data or "" for name in self.edited() if name in FEATURE_FIELDS})
 
     @classmethod
-    def from_query(cls, query: QueryDict, feature: Feature) -> "EditForm":
+    def from_query(cls, query: QueryDict, feature: Feature) -> EditForm:
         saved = {field.name: field.value() for field in cls(None, feature)}
         return cls(saved | {name: query[name] for name in FEATURE_FIELDS if name in query}, feature)

@@ -20,7 +20,7 @@ def waiting() -> QuerySet[Hold]:
 
 
 class TickedForm(forms.Form):
-    charges: "forms.ModelMultipleChoiceField[Any]" = forms.ModelMultipleChoiceField(Hold.objects.only("id"))
+    charges: forms.ModelMultipleChoiceField[Any] = forms.ModelMultipleChoiceField(Hold.objects.only("id"))
 
 
 @allow(get="viewer", post="admin")

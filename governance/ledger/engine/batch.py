@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from django.db import connection
@@ -15,7 +15,6 @@ from governance.pricing.catalog import Catalog
 from tenants.errors import Problem, unavailable
 from tenants.lock import ledger_lock
 
-T = TypeVar("T")
 Step = list[tuple[str, bytes]]  # Statements by name, each with its argument.
 
 _encode = msgspec.json.Encoder().encode
@@ -29,7 +28,7 @@ class Batch:
         self.outcomes: list[Any] = [None] * len(commands)  # A result or a Problem for each command.
         self.writes = any(command.needs_lock for command in commands)
 
-    def decide(self) -> Generator[Step, list[bytes], None]:
+    def decide(self) -> Generator[Step, list[bytes]]:
         """Yields statements that load, and is sent what they return."""
         working = self.working
         for command in self.commands:
@@ -71,7 +70,7 @@ class Batch:
         return True
 
 
-def execute_all(commands: Sequence[Command[T]]) -> list[T | Problem]:
+def execute_all[T](commands: Sequence[Command[T]]) -> list[T | Problem]:
     """Run a batch on Django's connection, for code that has no event loop. It joins a transaction that is open."""
     batch = Batch(commands, Catalog())
     run_on_djangos_connection(batch)
@@ -90,7 +89,7 @@ def run_on_djangos_connection(batch: Batch) -> None:
                 _run(name, argument)
 
 
-def execute(command: Command[T]) -> T:
+def execute[T](command: Command[T]) -> T:
     (outcome,) = execute_all([command])
     if isinstance(outcome, Problem):
         raise outcome

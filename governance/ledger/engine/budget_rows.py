@@ -60,7 +60,7 @@ class CounterState(Struct, gc=False):
     def is_day_total(self) -> bool:
         return self.period == "day" and not (self.subject or self.feature or self.model)
 
-    def to_store(self) -> "tuple[str, CounterState | Moved]":
+    def to_store(self) -> tuple[str, CounterState | Moved]:
         """The statement, and what to send it."""
         if self.place is None:
             return "add_days" if self.is_day_total else "add_counters", self

@@ -1,14 +1,12 @@
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 from msgspec import Struct
 
 from governance.ledger.access.credentials import Bearer
 from governance.ledger.engine.working_set import WorkingSet
 
-Result = TypeVar("Result", covariant=True)
 
-
-class Command(Struct, Generic[Result], kw_only=True):
+class Command[Result](Struct, kw_only=True):
     """One request to the ledger. Applying it twice does no harm, since a commit can be in doubt."""
 
     writes: ClassVar[bool] = True  # A batch of readers takes no lock.

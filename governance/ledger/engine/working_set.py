@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from copy import copy
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 from flags.keys import keys_covering, switch_key
 from governance.ledger.engine.budget_rows import CounterState, Past, PlanState, Seed, SubjectState
@@ -30,8 +30,6 @@ from governance.ledger.engine.updates import OF_HOLDS, OF_RUNS, narrowest
 from governance.pricing.catalog import Catalog, Upstream
 from governance.pricing.cost import Rates
 from tenants import days
-
-T = TypeVar("T")
 
 
 class NotLoaded(Exception):
@@ -139,7 +137,7 @@ class WorkingSet:
 
     # Reading
 
-    def find(self, table: dict[Any, T], statement: str, key: Hashable) -> T | None:
+    def find[T](self, table: dict[Any, T], statement: str, key: Hashable) -> T | None:
         """The row, or None when the database has none."""
         row = table.get(key)
         if row is None:

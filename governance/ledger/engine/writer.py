@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import psycopg
 
@@ -17,7 +17,6 @@ from governance.pricing.catalog import Catalog
 from governance.shares import SHED_PAUSE_S, FairQueue
 from tenants.errors import OVERLOADED, Problem, internal, unavailable
 
-T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 DEADLINE_S = 2.5
@@ -47,7 +46,7 @@ class Writer:
         self._task: asyncio.Task[None] | None = None
         self._trouble: str | None = None  # Why the database last failed, until it commits again.
 
-    def submit(self, command: Command[T], share: Hashable = None) -> asyncio.Future[T]:
+    def submit[T](self, command: Command[T], share: Hashable = None) -> asyncio.Future[T]:
         """Resolves after the commit, or with a Problem. Cancelling it does not cancel the command.
 
         The share follows from the command's credential. Name it for work that is done on a tenant's behalf.

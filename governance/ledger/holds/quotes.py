@@ -38,7 +38,7 @@ class Order(Struct, omit_defaults=True):
         """An embedding has no output, and another model's vectors would be of no use."""
         return self.ask is not None and bool(self.ask.output_tokens or self.uncapped_choices)
 
-    def at_its_least(self) -> "Order":
+    def at_its_least(self) -> Order:
         """As if counting its input were to find a single token."""
         assert self.ask
         also = [(model, structs.replace(ask, input_tokens=1)) for model, ask in self.also]

@@ -92,7 +92,7 @@ class OneByOne(Section):
                 self.save_one(actor, change)
 
 
-def columns_of(model: type[models.Model], *names: str, **others: "models.Field[Any, Any]") -> Columns:
+def columns_of(model: type[models.Model], *names: str, **others: models.Field[Any, Any]) -> Columns:
     """The model's own fields, apart from `others`."""
     own: dict[str, Any] = {field.name: field for field in model._meta.fields}
     return {name: others.get(name) or own[name] for name in names} | others

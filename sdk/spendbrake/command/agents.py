@@ -64,7 +64,7 @@ def _gemini_cli(environment: Mapping[str, str], folder: Path) -> dict[str, str]:
         if auth.get("selectedType") == "gemini-api-key":
             return {}
         auth["selectedType"] = "gemini-api-key"
-    except (OSError, ValueError, AttributeError):
+    except OSError, ValueError, AttributeError:
         return {}  # The user's settings may forbid tools, so they must not be lost.
     (ours := folder / ".gemini").mkdir()
     (ours / "settings.json").write_text(json.dumps(settings))

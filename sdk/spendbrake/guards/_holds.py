@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from spendbrake import _scope
 from spendbrake._api import Api, Json, given
@@ -18,7 +18,6 @@ from spendbrake.guards._prompt import Bounds, Prompt
 from spendbrake.guards._streams import Work, each_within
 from spendbrake.guards._thinking import with_budget_under
 
-T = TypeVar("T")
 LARGE_GUESS_TOKENS = 8000  # A smaller one is not worth a request to find out whether it is in the way.
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 NOT_ABOUT_SIZE = ("kill_switch", "deadline", "step_cap", "repeated_tool_call", "no_progress")
@@ -45,7 +44,7 @@ class ToolCall(NamedTuple):
 
 
 class GuardHold(BaseHold):
-    async def within_limits(self, work: Work[T]) -> T:
+    async def within_limits[T](self, work: Work[T]) -> T:
         async with self._interruptible():
             with _scope.entered(_scope.changed(hold=self)):
                 return await work()
@@ -168,7 +167,7 @@ class ModelHold(GuardHold):
         else:
             await self._settle(failed=error is not None)
 
-    def events(self, stream: AsyncIterator[T]) -> AsyncGenerator[T]:
+    def events[T](self, stream: AsyncIterator[T]) -> AsyncGenerator[T]:
         async def read(work: Work[T]) -> T:
             if not self.ended and time.monotonic() > self._due_at:  # Nothing else ends a sync stream that trickles.
                 raise TimeoutError

@@ -13,7 +13,7 @@ from spendbrake import _scope
 
 # Is given the plain function, and then its arguments.
 Handler = Callable[..., Any]
-_wrappers: "weakref.WeakSet[Handler]" = weakref.WeakSet()
+_wrappers: weakref.WeakSet[Handler] = weakref.WeakSet()
 
 
 def wrap(owner: Any, name: str, handler: Handler, *, always: bool = False) -> None:

@@ -5,7 +5,7 @@ import itertools
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from spendbrake import _scope
 from spendbrake._api import Api
@@ -19,7 +19,6 @@ from spendbrake.guards._intercept import is_a
 from spendbrake.guards._prompt import Bounds, Prompt, only_text
 from spendbrake.guards._streams import Work, each_within
 
-T = TypeVar("T")
 FIRST_PAUSE_S = 0.5
 LONGEST_PAUSE_S = 60
 OUR_KEYS = ("sb_run_", "sb_agent_", "sb_service_")
@@ -36,7 +35,9 @@ class Meter:
         self._run, self._api, self.bounds = run, api, bounds
 
     @asynccontextmanager
-    async def model(self, ask: Ask, start: Callable[[ModelHold], Awaitable[T]]) -> AsyncIterator[tuple[ModelHold, T]]:
+    async def model[T](
+        self, ask: Ask, start: Callable[[ModelHold], Awaitable[T]]
+    ) -> AsyncIterator[tuple[ModelHold, T]]:
         """`start` makes the call, or opens its stream. The block then settles."""
         for attempt in itertools.count():
             hold = ModelHold(self._api, self._run._live(), ask, self.bounds, self._run.info.limits)
@@ -56,7 +57,7 @@ class Meter:
             await self._api.transport.sleep(least_s + random.uniform(pause_s / 2, pause_s))
 
     @asynccontextmanager
-    async def model_stream(
+    async def model_stream[T](
         self, ask: Ask, open_stream: Callable[[ModelHold], AsyncIterator[T]]
     ) -> AsyncIterator[tuple[ModelHold, AsyncIterator[T]]]:
         """For a stream that sends its request when it is first read."""
@@ -88,7 +89,7 @@ class Meter:
                 self.bounds.priced[model] = False
         return self.bounds.priced[model]
 
-    async def embedding(
+    async def embedding[T](
         self, embedder: Any, model: str, texts: Any, work: Work[T], tokens_of: Callable[[T], int | None]
     ) -> T:
         if is_covered() or is_gateway(embedder, *(getattr(embedder, name, None) for name in ("client", "_client"))):
@@ -103,7 +104,9 @@ class Meter:
             await hold.settle_reply({"prompt_tokens": tokens, "total_tokens": tokens} if tokens else None)
         return result
 
-    async def tool(self, call: ToolCall, work: Callable[[ToolHold], Awaitable[T]], result_of: Callable[[T], Any]) -> T:
+    async def tool[T](
+        self, call: ToolCall, work: Callable[[ToolHold], Awaitable[T]], result_of: Callable[[T], Any]
+    ) -> T:
         if isinstance(outer := _scope.hold(), ToolHold) and outer.key == call.key:
             return await work(outer)
         hold = ToolHold(self._api, self._run._live(), call)
@@ -114,7 +117,7 @@ class Meter:
             await hold.end(result_of(result))
         return result
 
-    async def passed_on(self, work: Work[T], *, to_gateway: bool, **sender: Any) -> T:
+    async def passed_on[T](self, work: Work[T], *, to_gateway: bool, **sender: Any) -> T:
         """For a model whose requests are metered as they leave, or by the gateway.
 
         The gateway's refusal arrives as the provider client's error, and leaves as ours.
@@ -122,14 +125,14 @@ class Meter:
         try:
             with _scope.entered(_scope.changed(sender=_scope.Sender(**sender))):
                 return await work()
-        except (SpendbrakeError, StopAsyncIteration):
+        except SpendbrakeError, StopAsyncIteration:
             raise
         except Exception as error:
             if to_gateway and (stop := await self._run._live().look(self._api)):
                 raise self._run._live().tell(stop) from error
             raise
 
-    def stream_passed_on(self, stream: AsyncIterator[T], **sender: Any) -> AsyncGenerator[T]:
+    def stream_passed_on[T](self, stream: AsyncIterator[T], **sender: Any) -> AsyncGenerator[T]:
         return each_within(stream, functools.partial(self.passed_on, **sender))
 
 

@@ -1,22 +1,21 @@
 """Sync calls and streams as async ones and back, so that the guards' logic is written once."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from spendbrake._transport import run_now
 
-T = TypeVar("T")
-Work = Callable[[], Awaitable[T]]
+type Work[T] = Callable[[], Awaitable[T]]
 
 
-def awaitable(function: Callable[..., T]) -> Callable[..., Awaitable[T]]:
+def awaitable[T](function: Callable[..., T]) -> Callable[..., Awaitable[T]]:
     async def call(*args: Any, **kwargs: Any) -> T:
         return function(*args, **kwargs)
 
     return call
 
 
-async def as_async(stream: Iterable[T]) -> AsyncGenerator[T]:
+async def as_async[T](stream: Iterable[T]) -> AsyncGenerator[T]:
     try:
         for item in stream:
             yield item
@@ -25,7 +24,7 @@ async def as_async(stream: Iterable[T]) -> AsyncGenerator[T]:
             close()
 
 
-def as_sync(stream: AsyncGenerator[T]) -> Generator[T]:
+def as_sync[T](stream: AsyncGenerator[T]) -> Generator[T]:
     """For a stream that never suspends."""
     try:
         while True:
@@ -36,7 +35,7 @@ def as_sync(stream: AsyncGenerator[T]) -> Generator[T]:
         run_now(stream.aclose())
 
 
-async def each_within(stream: AsyncIterator[T], around: Callable[[Work[T]], Awaitable[T]]) -> AsyncGenerator[T]:
+async def each_within[T](stream: AsyncIterator[T], around: Callable[[Work[T]], Awaitable[T]]) -> AsyncGenerator[T]:
     """`around` applies to each read, and not to what the reader does between two."""
     try:
         while True:

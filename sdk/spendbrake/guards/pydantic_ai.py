@@ -280,7 +280,7 @@ async def _call_tool(
     async def call(hold: ToolHold) -> Any:
         try:
             return await plain(toolset, name, tool_args, ctx, tool)
-        except (ApprovalRequired, CallDeferred):
+        except ApprovalRequired, CallDeferred:
             hold.paused = True
             raise
 

@@ -34,7 +34,7 @@ class FrameReader:
                     ready.append(self._read(message.headers, message.payload) or self._pending[:length])
                     del self._pending[:length]
                     self._given -= length
-        except (botocore("eventstream").ParserError, struct.error, LookupError, UnicodeError):
+        except botocore("eventstream").ParserError, struct.error, LookupError, UnicodeError:
             self._meter.hidden = self._meter.missed = True
             raise GatewayProblem("provider_error", "The provider's stream is damaged.") from None
         return b"".join(ready)

@@ -7,7 +7,7 @@ of the framework's models and tools, and the middleware only says which run they
 import asyncio
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import Annotated, Any, NotRequired, TypedDict, TypeVar
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain.agents.middleware.types import PrivateStateAttr
@@ -23,8 +23,6 @@ from spendbrake.guards.langchain import _models, _tools
 
 __all__ = ["Guard"]
 
-T = TypeVar("T")
-In = TypeVar("In")
 _CHANNEL = "spendbrake_guard"
 
 
@@ -39,36 +37,36 @@ class Guard(BaseGuard, AgentMiddleware[Any, Any, Any]):
         channel = Annotated[Any, UntrackedValue(self), PrivateStateAttr]
         self.state_schema = TypedDict("GuardState", {_CHANNEL: NotRequired[channel]})  # type: ignore[misc]
 
-    def wrap_model_call(self, request: Any, handler: Callable[[Any], T]) -> T:
+    def wrap_model_call[T](self, request: Any, handler: Callable[[Any], T]) -> T:
         return self._call(functools.partial(handler, request))
 
-    async def awrap_model_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
+    async def awrap_model_call[T](self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
         return await self._await(functools.partial(handler, request))
 
-    def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
+    def wrap_tool_call[T](self, request: Any, handler: Callable[[Any], T]) -> T:
         return self._call(lambda: _tools.asked_for(request, handler))
 
-    async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
+    async def awrap_tool_call[T](self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
         return await self._await(lambda: _tools.asked_for_async(request, handler))
 
-    def model(self, model: Runnable[In, T]) -> "GuardedModel[In, T]":
+    def model[In, T](self, model: Runnable[In, T]) -> GuardedModel[In, T]:
         """For a graph of your own: a chat model, or any chain with one in it, whose every call is governed."""
         return GuardedModel(model, self)
 
-    def _call(self, work: Callable[[], T]) -> T:
+    def _call[T](self, work: Callable[[], T]) -> T:
         self._check_may_block()
         with self._governing():
             return work()
 
-    async def _await(self, work: Work[T]) -> T:
+    async def _await[T](self, work: Work[T]) -> T:
         with self._governing():
             return await work()
 
-    def _stream(self, stream: Iterator[T]) -> Iterator[T]:
+    def _stream[T](self, stream: Iterator[T]) -> Iterator[T]:
         self._check_may_block()
         return as_sync(self._astream(as_async(stream)))
 
-    def _astream(self, stream: AsyncIterator[T]) -> Any:
+    def _astream[T](self, stream: AsyncIterator[T]) -> Any:
         return each_within(stream, self._await)
 
     def _check_may_block(self) -> None:
@@ -80,7 +78,7 @@ class Guard(BaseGuard, AgentMiddleware[Any, Any, Any]):
             raise TypeError("A sync call needs a run from spendbrake.Client. With AsyncClient, use the async call.")
 
 
-class GuardedModel(Runnable[In, T]):
+class GuardedModel[In, T](Runnable[In, T]):
     """What `bind_tools`, `with_structured_output` and the like make of it is guarded too."""
 
     def __init__(self, inner: Runnable[In, T], guard: Guard) -> None:

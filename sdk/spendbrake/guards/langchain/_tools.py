@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeGuard, TypeVar
+from typing import Any, TypeGuard
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
@@ -19,24 +19,22 @@ from spendbrake.guards._intercept import Handler, intercept
 from spendbrake.guards._meter import Meter, meters
 from spendbrake.guards._streams import awaitable
 
-T = TypeVar("T")
-
 
 def install() -> None:
     intercept(BaseTool, invoke=_invoke, ainvoke=_ainvoke, run=_run, arun=_arun)
 
 
-def asked_for(request: ToolCallRequest, handler: Callable[[Any], T]) -> T:
+def asked_for[T](request: ToolCallRequest, handler: Callable[[Any], T]) -> T:
     if request.tool:
         return handler(request)
     return run_now(_unknown(meters().blocking, request, awaitable(handler)))
 
 
-async def asked_for_async(request: ToolCallRequest, handler: Callable[[Any], Awaitable[T]]) -> T:
+async def asked_for_async[T](request: ToolCallRequest, handler: Callable[[Any], Awaitable[T]]) -> T:
     return await (handler(request) if request.tool else _unknown(meters().on_loop, request, handler))
 
 
-async def _unknown(meter: Meter, request: ToolCallRequest, handler: Callable[[Any], Awaitable[T]]) -> T:
+async def _unknown[T](meter: Meter, request: ToolCallRequest, handler: Callable[[Any], Awaitable[T]]) -> T:
     """A call of a tool that does not exist costs nothing, but the progress rule must hear of it."""
     result = await handler(request)
 
