@@ -16,7 +16,6 @@ STANDARD_NAMES = frozenset(
     {None, "", STANDARD, "default", "auto", "standard_only", "on_demand", "unspecified", "traffic_type_unspecified"}
 )
 UNKNOWN_TIER = "?"
-DISCOUNT_TIERS = frozenset({"flex", "batch"})
 ANYWHERE = frozenset({None, "", "global", "not_available"})
 # Anthropic's premium on every token for `inference_geo: "us"`. It is the estimate for other regions too.
 REGIONAL_MULTIPLIER = Decimal("1.1")
@@ -92,11 +91,9 @@ def charge(
 def _tiers(rates: Rates, tier: str | None, speed: str | None) -> tuple[list[tuple[Card, ...]], bool]:
     """The tiers that a call so described may be billed at, and whether the row settles which."""
     names = {name.lower() for name in (tier, speed) if name} - STANDARD_NAMES or {STANDARD}
-    if unknown := names - rates.tiers.keys():
-        if not unknown <= DISCOUNT_TIERS:
-            return list(rates.tiers.values()), False
-        names = names - unknown | {STANDARD}
-    return [rates.tiers[name] for name in names], len(names) == 1 and not unknown
+    if names - rates.tiers.keys():
+        return list(rates.tiers.values()), False
+    return [rates.tiers[name] for name in names], len(names) == 1
 
 
 def _token_cost(cards: tuple[Card, ...], usage: Usage) -> Decimal:

@@ -49,9 +49,8 @@ def test_the_tier_served_is_billed_not_the_one_requested():
 def test_a_cheaper_tier_is_held_at_standard_and_an_unknown_one_at_the_dearest():
     row = rates(O | TIERS)
     held = [worst_case(row, Ask(1000, 500, tier=tier)) for tier in ("flex", "batch", "auto", "warp")]
-    assert held == [D("0.006"), D("0.006"), D("0.006"), D("0.012")]
-    assert cost(row, CHAT, "warp") == (D("0.012"), False)
-    assert cost(row, CHAT, "batch") == (D("0.006"), False)
+    assert held == [D("0.006"), D("0.012"), D("0.006"), D("0.012")]
+    assert cost(row, CHAT, "warp") == cost(row, CHAT, "batch") == (D("0.012"), False)
 
 
 @pytest.mark.parametrize(("turns", "usd"), [(8, "0.175"), (50, "5.03125")])

@@ -6,11 +6,13 @@ from typing import NamedTuple
 from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds.charges import Ending
-from governance.pricing.cost import DISCOUNT_TIERS, Rates, charge
+from governance.pricing.cost import Rates, charge
 from governance.pricing.names import provider_id
 from governance.pricing.stated import KINDS_THAT_STATE_THEIR_BILL
 from governance.pricing.usage import Usage
 from tenants.money import ZERO
+
+DISCOUNT_TIERS = frozenset({"flex", "batch"})
 
 
 class Reported(NamedTuple):
