@@ -9,6 +9,7 @@ from governance.gateway.meters import Meter
 MAX_KEPT_BYTES = 4 * 2**20  # A larger event or reply is passed on as it comes, and only its end is read.
 TAIL_BYTES = 256 * 2**10
 BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
+ERROR_EVENT = re.compile(rb"\s*event: ?error\s")
 
 
 class Framing(Protocol):
@@ -77,6 +78,8 @@ class EventReader:
         data = [line[5:] for line in event.splitlines() if line.startswith(b"data:")]
         if not data and event.lstrip().startswith(b"{"):  # Gemini writes an error with no `data:` before it.
             data = [event]
+        if ERROR_EVENT.match(event):
+            meter.fail()
         if data and not meter.event(b"\n".join(data).lstrip()):
             return b""
         if meter.failed:

@@ -22,9 +22,16 @@ class Summary(Struct):
     usage: Any = None
     tool_usage: Any = None
     error: Any = None
+    errors: Any = None  # Cloudflare
+    type: Any = None
+    object: Any = None
     output: Raw = Raw()
     content: Raw = Raw()
     choices: Raw = Raw()
+
+    @property
+    def is_error(self) -> bool:
+        return bool(self.error or self.errors) or "error" in (self.type, self.object)
 
     @property
     def has_output(self) -> bool:
@@ -35,7 +42,7 @@ class Typed(Struct):
     type: Any = None
 
 
-_summary = msgspec.json.Decoder(Summary).decode
+_summary = msgspec.json.Decoder(Summary | tuple[Summary]).decode  # Google puts an error in an array.
 
 
 class Meter:
@@ -90,8 +97,9 @@ class Meter:
 
     def whole(self, body: bytes) -> None:
         with suppress(*UNREADABLE):
-            self.reply = _summary(body)
-        self.final, self.failed = True, bool(self.reply.error)
+            reply = _summary(body)
+            self.reply = reply[0] if isinstance(reply, tuple) else reply
+        self.final, self.failed = True, self.reply.is_error
 
     def skim(self, tail: bytes) -> None:
         """The end of a reply or an event that is too large to keep, which is where its usage is."""
@@ -108,7 +116,8 @@ class Meter:
         try:
             return self._event(data)
         except UNREADABLE:
-            self.hidden = self.missed = True
+            if not self.failed:  # An error in a form that we do not know is still no output.
+                self.hidden = self.missed = True
             return True
 
     def _event(self, data: bytes) -> bool:
@@ -117,7 +126,7 @@ class Meter:
     def _count_tools(self, started: int) -> None:
         self.tools_started = (self.tools_started or 0) + started
 
-    def _fail(self) -> None:
+    def fail(self) -> None:
         self.failed = self.complete = True
 
     def calls(self) -> dict[str, tuple[str, str]]:

@@ -1,9 +1,15 @@
 """The names that providers give to the same count. A new spelling is one more entry."""
 
+# Totals that mean what chat's `prompt_tokens`, `completion_tokens` and `total_tokens` do.
+CHAT_NAMES = {
+    **dict.fromkeys(("promptTokens", "total_input_tokens"), "prompt_tokens"),
+    **dict.fromkeys(("completionTokens", "total_output_tokens", "output_tokens"), "completion_tokens"),
+    "totalTokens": "total_tokens",
+}
 # In the details of a usage object, or beside its totals.
 CACHE_READ_NAMES = frozenset(
     {"cached_tokens", "num_cached_tokens", "prompt_cache_hit_tokens", "cached_prompt_text_tokens"}
-    | {"cache_read_tokens", "cache_read_input_tokens"}
+    | {"cache_read_tokens", "cache_read_input_tokens", "total_cached_tokens"}
 )
 CACHE_WRITE_NAMES = frozenset({"cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens"})
 

@@ -69,20 +69,26 @@ def read_usage(raw: object) -> Usage | None:
     """None when no known shape gives the input. A count that cannot be one raises `invalid`."""
     if not isinstance(raw, dict):
         return None
-    for marker, read, outputs in READERS:
-        if raw.get(marker) is not None:
-            usage = read(raw)
-            if usage.parts and max(usage.total_input_tokens, usage.total_output_tokens) > MAX_COUNT:
-                raise invalid({"usage": f"Its parts add up to more than {MAX_COUNT:,} tokens."})
-            usage.lacks_output |= all(raw.get(name) is None for name in outputs)
-            usage.stated_usd = stated_usd(raw)
-            return usage
+    # Some services send the names of two shapes, and fill those of one with zeros.
+    marker = "input_tokens" if raw.get("input_tokens") and raw.get("prompt_tokens") == 0 else None
+    if marker := marker or next((name for name in READERS if raw.get(name) is not None), None):
+        read, outputs = READERS[marker]
+        usage = read(raw)
+        if usage.parts and max(usage.total_input_tokens, usage.total_output_tokens) > MAX_COUNT:
+            raise invalid({"usage": f"Its parts add up to more than {MAX_COUNT:,} tokens."})
+        usage.lacks_output |= all(raw.get(name) is None for name in outputs)
+        usage.stated_usd = stated_usd(raw)
+        return usage
+    if tokens := _object(raw, "tokens"):  # Cohere's, where it gives no `billed_units`.
+        return read_usage({"billed_units": tokens}) if "input_tokens" in tokens else None
     for name in ("completion_tokens", "output_tokens", "outputTokens", "candidatesTokenCount"):
         _count(raw, name)
     return None
 
 
 def _chat(raw: Raw) -> Usage:
+    if others := dialects.CHAT_NAMES.keys() & raw.keys():
+        raw = raw | {usual: raw[name] for name in sorted(others) if not raw.get(usual := dialects.CHAT_NAMES[name])}
     usage = Usage(_count(raw, "prompt_tokens"), _count(raw, "completion_tokens"))
     _openai_details(usage, _object(raw, "prompt_tokens_details"), _object(raw, "completion_tokens_details"))
     usage.cache_read_tokens = usage.cache_read_tokens or _highest(raw, dialects.CACHE_READ_NAMES)
@@ -170,8 +176,10 @@ def drawing(read: int, drawn: int) -> Usage:
 
 
 def _bedrock(raw: Raw) -> Usage:
-    read, details = _count(raw, "cacheReadInputTokens"), _objects(raw, "cacheDetails")
-    written = max(_count(raw, "cacheWriteInputTokens"), sum(_count(detail, "inputTokens") for detail in details))
+    """Cursor has the same shape, with shorter names for the cache."""
+    read, details = _count(raw, "cacheReadInputTokens") or _count(raw, "cacheReadTokens"), _objects(raw, "cacheDetails")
+    written = _count(raw, "cacheWriteInputTokens") or _count(raw, "cacheWriteTokens")
+    written = max(written, sum(_count(detail, "inputTokens") for detail in details))
     for_an_hour = sum(_count(detail, "inputTokens") for detail in details if detail.get("ttl") != "5m")
     usage = Usage(_count(raw, "inputTokens") + read + written, _count(raw, "outputTokens"), read, written, for_an_hour)
     return _reconciled(usage, _count(raw, "totalTokens"))
@@ -222,18 +230,20 @@ def _camel(name: str) -> str:
 
 
 # The count that marks a shape, its reader, and the counts of which one must be there for the output to be known.
-READERS = (
-    ("prompt_tokens", _chat, ("completion_tokens", "total_tokens")),
-    ("input_tokens", _responses_or_anthropic, ("output_tokens", "total_tokens")),
-    ("promptTokenCount", _gemini_reader(_camel), ("promptTokenCount",)),  # Gemini leaves out a count of 0.
-    ("prompt_token_count", _gemini_reader(str), ("prompt_token_count",)),
-    ("inputTokens", _bedrock, ("outputTokens", "totalTokens")),
-    ("billed_units", _cohere, ("billed_units",)),
-    ("prompt_eval_count", _plain_reader("prompt_eval_count", "eval_count"), ("eval_count",)),  # Ollama
-    ("inputTokenCount", _plain_reader("inputTokenCount", "outputTokenCount"), ("outputTokenCount",)),  # Bedrock
-    ("prompt_n", _llama_cpp, ("predicted_n",)),
-    ("total_tokens", _plain_reader("total_tokens", "completion_tokens"), ()),  # Voyage
-)
+READERS: dict[str, tuple[Callable[[Raw], Usage], tuple[str, ...]]] = {
+    "prompt_tokens": (_chat, ("completion_tokens", "total_tokens", "output_tokens")),
+    "input_tokens": (_responses_or_anthropic, ("output_tokens", "total_tokens")),
+    "promptTokenCount": (_gemini_reader(_camel), ("promptTokenCount",)),  # Gemini leaves out a count of 0.
+    "prompt_token_count": (_gemini_reader(str), ("prompt_token_count",)),
+    "inputTokens": (_bedrock, ("outputTokens", "totalTokens")),
+    "promptTokens": (_chat, ("completionTokens", "totalTokens")),
+    "total_input_tokens": (_chat, ("total_output_tokens", "total_tokens")),  # Google's Interactions
+    "billed_units": (_cohere, ("billed_units",)),
+    "prompt_eval_count": (_plain_reader("prompt_eval_count", "eval_count"), ("eval_count",)),  # Ollama
+    "inputTokenCount": (_plain_reader("inputTokenCount", "outputTokenCount"), ("outputTokenCount",)),  # Bedrock
+    "prompt_n": (_llama_cpp, ("predicted_n",)),
+    "total_tokens": (_plain_reader("total_tokens", "completion_tokens"), ()),  # Voyage
+}
 
 
 def _add_media(usage: Usage, kind: str, read: int, cached: int, written: int) -> None:

@@ -52,9 +52,11 @@ class MessagesMeter(Meter):
                 self.report(event.usage)
                 self.final = True
             case "message_stop":
+                self.report(event.usage)  # Some services that copy the protocol count only here.
+                self.final |= bool(event.usage)
                 self.complete = self.ended = True
             case "error":
-                self._fail()
+                self.fail()
         return True
 
     def calls(self) -> dict[str, tuple[str, str]]:

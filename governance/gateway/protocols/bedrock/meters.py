@@ -63,7 +63,7 @@ class ConverseMeter(Meter):
             self._close_with(event.metadata)
             self.final = True
         elif event.exception is not None:
-            self._fail()
+            self.fail()
         self.ended = self.complete and self.final
         return True
 

@@ -49,7 +49,7 @@ class GeminiMeter(Meter):
 
     def _read(self, reply: _Reply) -> None:
         if reply.error:
-            return self._fail()
+            return self.fail()
         self.reply.model = reply.model_version or self.reply.model
         usage = reply.usage_metadata if type(reply.usage_metadata) is dict else {}
         for candidate in objects(reply.candidates):
@@ -59,7 +59,7 @@ class GeminiMeter(Meter):
         self.complete |= is_blocked or len(self.finished_choices) >= self.choices
         if usage:
             self.report(usage)
-            self.final = self.complete and "promptTokenCount" in usage
+            self.final = self.complete and not usage.keys().isdisjoint(("promptTokenCount", "candidatesTokenCount"))
         return None
 
     def _read_candidate(self, candidate: Object, *, is_counted: bool) -> None:

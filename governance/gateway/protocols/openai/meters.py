@@ -4,11 +4,11 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from governance.gateway.conversation import asked_for
 from governance.gateway.document import Object, inner, objects
-from governance.gateway.meters import UNREADABLE, Meter, Summary, Typed
+from governance.gateway.meters import UNREADABLE, Meter, Summary
 from governance.gateway.protocols.openai.conversation import in_responses
 
 SHOWN_AS_MADE = ("message", "function_call", "custom_tool_call")
@@ -17,11 +17,13 @@ NO_FURTHER_PASS = (*SHOWN_AS_MADE, "reasoning", "apply_patch_call", "computer_ca
 NOT_OUTPUT = frozenset(
     {"role", "type", "id", "channel", "format", "signature", "annotations", "extra_content", "executed_tools"}
 )
+LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 FREE_WEB_ACTIONS = ("open_page", "find", "find_in_page")
 
 
 class _Choice(Struct):
     delta: Object | None = None
+    message: Any = None  # In place of `delta`, in a whole reply.
     finish_reason: Any = None
     index: Any = None
     usage: Any = None  # Moonshot
@@ -36,7 +38,12 @@ class _Chunk(Struct):
     service_tier: Any = None
     usage: Any = None
     error: Any = None
+    object: Any = None
     x_groq: Any = None
+    result: Any = None  # Cloudflare
+    prompt_eval_count: Any = None  # Ollama
+    eval_count: Any = None
+    cursor_usage: Any = field(name="tokenUsage", default=None)
     meta: Any = None  # Cohere
     timings: Any = None  # llama.cpp
     gemini_usage: Any = field(name="usageMetadata", default=None)
@@ -48,12 +55,17 @@ class _Chunk(Struct):
             return self.x_groq.get("usage")
         if type(self.meta) is dict and "billed_units" in self.meta:
             return self.meta
+        if type(self.result) is dict:
+            return self.result.get("usage")
+        if self.prompt_eval_count:
+            return {"prompt_eval_count": self.prompt_eval_count, "eval_count": self.eval_count}
         of_choice = self.choices[-1].usage if self.choices else None
-        return of_choice or self.timings or self.gemini_usage or self.bedrock_usage
+        return of_choice or self.timings or self.gemini_usage or self.bedrock_usage or self.cursor_usage
 
     def has_error(self) -> bool:
         return bool(
             self.error
+            or self.object == "error"
             or (self.choices and self.choices[-1].error)
             or (type(self.x_groq) is dict and self.x_groq.get("error"))
             or (type(self.base_resp) is dict and self.base_resp.get("status_code"))
@@ -69,7 +81,9 @@ class ChatMeter(Meter):
         if not self.reply.usage:
             with suppress(*UNREADABLE):
                 reply = _chunk(body)
-                self.reply.usage, self.failed = reply.usage_elsewhere(), reply.has_error()
+                self.reply.usage, self.failed = reply.usage_elsewhere(), self.failed or reply.has_error()
+                if not any(_text_bytes(choice.message) for choice in reply.choices or ()):
+                    self.reply.choices = Raw()  # A choice that holds only an error is no output.
 
     def _event(self, data: bytes) -> bool:
         if data.startswith(b"[DONE]"):
@@ -85,7 +99,7 @@ class ChatMeter(Meter):
                 self.finished_choices.add(str(choice.index))
                 self.complete |= len(self.finished_choices) >= self.choices
         if chunk.has_error():
-            self._fail()
+            self.fail()
         if usage := chunk.usage or chunk.usage_elsewhere():
             self.report(usage)
             self.final = self.complete or not chunk.choices  # Some services put a running total on every chunk.
@@ -112,7 +126,7 @@ def _text_bytes(value: Any) -> int:
 class _ResponseEvent(Struct):
     type: str = ""
     delta: Any = None
-    item: Typed | None = None
+    item: Object | None = None
     response: Summary | None = None
     error: Any = None
 
@@ -121,22 +135,35 @@ _response_event = msgspec.json.Decoder(_ResponseEvent).decode
 
 
 class ResponsesMeter(Meter):
+    _tools_done: list[Object] | None = None  # Some services leave the output out of their last event.
+
     def _event(self, data: bytes) -> bool:
         event = _response_event(data)
         if type(event.delta) is str:
             self.show(len(event.delta.encode()), summary="reasoning_summary" in event.type)
         elif event.item:
-            if event.item.type not in SHOWN_AS_MADE:
-                self.hide()
-            self._count_tools(event.type == "response.output_item.added" and event.item.type not in NO_FURTHER_PASS)
-        elif event.type == "response.created":
-            self._count_tools(0)
-        elif event.response and event.type in ("response.completed", "response.incomplete", "response.failed"):
+            self._read_item(event.type, event.item)
+        elif event.response and event.type in LAST_EVENTS:
+            self.report(event.response.usage)
+            self.final, event.response.usage = bool(event.response.usage), self.reply.usage
             self.reply, self.failed = event.response, self.failed or event.type == "response.failed"
-            self.final = self.complete = self.ended = True
+            self.complete = self.ended = True
         elif event.error or event.type == "error":
-            self._fail()
+            self.fail()
+        elif event.response:
+            self.report(event.response.usage)
+            self._count_tools(0)
         return True
+
+    def _read_item(self, event_type: str, item: Object) -> None:
+        kind = item.get("type")
+        if kind not in SHOWN_AS_MADE:
+            self.hide()
+        is_hosted = kind not in NO_FURTHER_PASS
+        self._count_tools(is_hosted and event_type == "response.output_item.added")
+        if is_hosted and event_type == "response.output_item.done":
+            self._tools_done = self._tools_done or []
+            self._tools_done.append({"type": kind, "action": {"type": inner(item, "action").get("type")}})
 
     def _output(self) -> list[Object]:
         with suppress(*UNREADABLE):
@@ -149,7 +176,7 @@ class ResponsesMeter(Meter):
         return {}
 
     def _items(self, *kinds: str) -> list[Object]:
-        return [item for item in self._output() if item.get("type") in kinds]
+        return [item for item in self._output() or self._tools_done or () if item.get("type") in kinds]
 
     def searches(self) -> int:
         return sum(inner(item, "action").get("type") not in FREE_WEB_ACTIONS for item in self._items("web_search_call"))
