@@ -7,8 +7,10 @@ from msgspec import field
 
 from governance.gateway.document import Changes
 from governance.ledger.holds.fitting import Size
-from governance.ledger.holds.shapes import Shape
+from governance.ledger.holds.shapes import OpenEnded, Shape
 from governance.ledger.runs.tool_calls import News
+
+PAGE_TOKENS = 15_000  # What a fetched page is cut to, when a whole context window for each does not fit.
 
 
 class Thinking(NamedTuple):
@@ -24,10 +26,13 @@ class Bound(Shape, kw_only=True):
 
     input_field: str = "input"
     guessed_tokens: int = 0  # The part of `input_tokens` that is bytes and allowances, and no count.
+    attached_tokens: int | None = 0  # An allowance for `unseen`, if that is all files which the body holds.
     fingerprint: tuple[bytes, dict[str, bytes]] | None = None  # See `memory`.
 
     cap_fields: dict[str, int] = {}  # Each output cap in the request. They are lowered together.
     cap_added: bool = False  # The request has none, and `output_cap` is ours.
+    page_caps: dict[str, int | None] = {}  # Each field that can limit a page that the provider fetches.
+    pages_cut: bool = False
     thinking: Thinking | None = None
     hides_output: bool = False  # It may reason without a sign of that in the stream.
 
@@ -36,6 +41,11 @@ class Bound(Shape, kw_only=True):
     withholds_usage: bool = False  # We asked for the usage chunk, and the client did not.
     continuable: bool = False  # A later call may name this one's reply in place of sending it again.
 
+    @property
+    def has_open_input(self) -> bool:
+        """Only the feature's `unbounded_call_usd` covers some of the input."""
+        return bool(self.open_ended and self.open_ended.is_input)
+
     def note_cap(self, path: str, cap: int | None) -> None:
         """A field of the request that caps its output. Of several, a provider may go by the highest."""
         if cap is not None:
@@ -43,6 +53,26 @@ class Bound(Shape, kw_only=True):
 
     def note_thinking(self, thinking: Thinking) -> None:
         self.thinking, self.least_cap = thinking, max(self.least_cap, thinking.least + 1)
+
+    def note_count(self, tokens: int) -> None:
+        """The provider's own count of the input."""
+        self.input_tokens = tokens if self.unseen else min(tokens, self.input_tokens)
+        self.most_input_tokens = tokens * 3 // 2 if self.unseen else self.most_input_tokens
+        self.unseen, self.guessed_tokens = None, 0
+
+    def do_without_windows(self) -> None:
+        """Puts allowances in place of whole context windows, for a call that would otherwise be refused."""
+        if self.fills_context:
+            lowered = {path: PAGE_TOKENS for path, cap in self.page_caps.items() if cap is None or cap > PAGE_TOKENS}
+            self.changes, self.pages_cut = self.changes | lowered, bool(lowered)
+            self.fills_context, self.result_tokens = None, max(self.result_tokens, PAGE_TOKENS)
+        if self.unseen and self.attached_tokens:
+            self.input_tokens += self.attached_tokens
+            self.most_input_tokens += self.attached_tokens
+        elif self.unseen:
+            what = f"the input behind `{self.unseen}` (the provider did not count it, and a whole context does not fit)"
+            self.open_ended = self.open_ended or OpenEnded(self.unseen, what, is_input=True)
+        self.unseen = None
 
     def granted(self, size: Size) -> Self:
         """The call at this size, with the changes to its request that make it so."""

@@ -13,7 +13,7 @@ IN_TRANSIT_TOKENS = 200  # Made by the provider before it heard that the call wa
 
 def can_estimate(bound: Bound, meter: Meter) -> bool:
     """If not, the hold is all that is known. A provider goes on with a plain call, and bills it, when we hang up."""
-    if not bound.stream or meter.came_whole or bound.audio:
+    if not bound.stream or meter.came_whole or bound.audio or bound.has_open_input:
         return False
     if meter.tools_started is None or meter.missed:
         return not (bound.turns or bound.others or bound.open_ended)

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import msgspec
 
 from governance.gateway import document, upstream
 from governance.gateway.bound import Bound
-from governance.gateway.errors import GatewayProblem, unmeterable
+from governance.gateway.errors import GatewayProblem
 from governance.gateway.incoming import Incoming, Services
 from governance.gateway.protocols.base import Counting, Endpoint
 from governance.ledger.commands.loose_reserve import Doubtful, LooseReserve, TooLoose
@@ -65,36 +66,40 @@ async def _negotiate(services: Services, incoming: Incoming, endpoint: Endpoint,
     except Doubtful as refusal:
         raise _guessed(bound, refusal) from None
     assert provider
-    doubt: Problem | None = None
+    count_failed = None
     try:
-        counted = await count_input(services, incoming, endpoint, provider)
+        if counted := await count_input(services, incoming, endpoint, provider):
+            bound.note_count(counted)
     except CountFailed:
-        doubt = GatewayProblem("provider_error", f"The provider {provider.slug!r} failed to count this call's input.")
-    else:
-        if counted:
-            bound.input_tokens = counted if bound.unseen else min(counted, bound.input_tokens)
-            bound.most_input_tokens = counted * 3 // 2 if bound.unseen else bound.most_input_tokens
-            bound.unseen, bound.guessed_tokens = None, 0
-        elif bound.unseen:
-            what = (
-                f"the input behind `{bound.unseen}` (the provider did not count it, and a whole context does not fit)"
-            )
-            doubt = unmeterable(what, bound.unseen, "Send that input as text, or raise the limit.")
-    try:  # A final refusal would stop the run for a size that the call probably does not have.
-        return await reserve(any_input=doubt is not None)
+        detail = f"The provider {provider.slug!r} failed to count this call's input."
+        count_failed = GatewayProblem("provider_error", detail)
+    # A final refusal would stop the run for a size that the call probably does not have.
+    any_input = bool(count_failed or bound.unseen)
+    try:
+        if not count_failed and (bound.unseen or bound.fills_context):
+            with suppress(Doubtful):
+                return await reserve(any_input=any_input)
+            bound.do_without_windows()
+        return await reserve(any_input=any_input)
     except Doubtful as refusal:
-        raise doubt or _guessed(bound, refusal) from None
+        raise count_failed or _guessed(bound, refusal) from None
 
 
 def _least(bound: Bound, provider: str, any_input: bool, size: Size) -> Order:
     """The call if it uses none of the provider's tools, and its uncounted text is as few tokens as text can be."""
     least = bound.at(size).with_tool_uses(0 if bound.uses else bound.turns)
     least.input_tokens -= bound.guessed_tokens - bound.guessed_tokens // MOST_BYTES_PER_TOKEN
+    if bound.has_open_input:
+        least.open_ended = None
     return least.order(provider).at_its_least() if any_input else least.order(provider)
 
 
 def _guessed(bound: Bound, refusal: Doubtful) -> Problem:
-    if bound.uses:
+    if bound.open_ended and bound.has_open_input:
+        param = bound.open_ended.field
+        cause = f"That includes the feature's `unbounded_call_usd`, for {bound.open_ended.what}"
+        remedy = "Send that input as text"
+    elif bound.uses:
         param = "tools"
         cause = "That allows for the least use of the request's server-side tools, each one a further pass"
         remedy = "Take them out of `tools`"

@@ -16,6 +16,9 @@ from governance.ledger.runs.progress import Result
 MAX_ENTRIES = 20_000
 MAX_SENT_ENTRIES = 500  # Of one owner's, to another process.
 FRAMING_TOKENS = 100  # What a provider puts around any prompt.
+# An attached file that nobody counts is allowed this much, and a token for each character of its base64.
+FILE_TOKENS = 5000
+RECORDING_CHARACTERS_PER_TOKEN = 16  # But audio and video are far fewer tokens, even at a low bit rate.
 
 
 class Prefix(NamedTuple):
@@ -76,6 +79,14 @@ class Reader(ABC):
     shaping: tuple[str, ...] = ()
     cache_write = "none"
     audio = False
+    attached_tokens: int | None = 0  # As in `Bound`.
+
+    def note_unseen(self, data: Any = None, *, is_recording: bool = False) -> None:
+        """Something whose size only the provider knows. `data` is its content, if the request has that."""
+        if self.attached_tokens is None or not data or type(data) is not str or "://" in data:
+            self.attached_tokens = None
+        else:
+            self.attached_tokens += FILE_TOKENS + len(data) // (RECORDING_CHARACTERS_PER_TOKEN if is_recording else 1)
 
     @abstractmethod
     def read(self, message: Any) -> tuple[int, str | None]:
@@ -101,7 +112,7 @@ def measure_input(bound: Bound, request: Object, conversation: str, reader: Read
         unseen = unseen or hidden
         chain = _digest(chain + text)
         if prefix := recall.memory.get((recall.owner, chain)):
-            known, added, unseen = prefix, 0, None
+            known, added, unseen, reader.attached_tokens = prefix, 0, None, 0
 
     fields = {}
     for name, value in request.items():
@@ -117,6 +128,7 @@ def measure_input(bound: Bound, request: Object, conversation: str, reader: Read
     bound.input_tokens, bound.guessed_tokens = extended + FRAMING_TOKENS, added
     bound.most_input_tokens = max(total, extended) + FRAMING_TOKENS
     bound.input_field, bound.unseen, bound.fingerprint = conversation, unseen, (chain, fields)
+    bound.attached_tokens = reader.attached_tokens
     bound.cache_write, bound.audio = reader.cache_write, bound.audio or reader.audio
 
 
@@ -136,4 +148,4 @@ def add_held_by_provider(bound: Bound, field: str, earlier: Reply | None) -> Non
         bound.input_tokens += earlier.tokens
         bound.most_input_tokens += earlier.tokens * 3 // 2
     else:
-        bound.unseen = field
+        bound.unseen, bound.attached_tokens = field, None

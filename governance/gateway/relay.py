@@ -6,7 +6,7 @@ from contextlib import suppress
 import aiohttp
 
 from governance.gateway import errors, holding, upstream
-from governance.gateway.bound import Bound
+from governance.gateway.bound import PAGE_TOKENS, Bound
 from governance.gateway.errors import GatewayProblem
 from governance.gateway.events import MAX_KEPT_BYTES, TAIL_BYTES, Framing
 from governance.gateway.incoming import TAKE_REPLY_WITHIN_S, Incoming, Services, send_error
@@ -275,6 +275,8 @@ def _our_headers(grant: Grant, bound: Bound) -> list[tuple[bytes, bytes]]:
         headers.append((b"spendbrake-remaining-tokens", b"%d" % left.tokens))
     if bound.cap_added:
         headers.append((b"spendbrake-added-cap", str(bound.output_cap).encode()))
+    if bound.pages_cut:
+        headers.append((b"spendbrake-lowered-page", b"%d" % PAGE_TOKENS))
     for what, change in (hold.lowered or {}).items():
         headers.append((LOWERED_HEADERS[what], b"%d" % change["to"]))
     return headers

@@ -42,7 +42,8 @@ class Tally:
         if self.is_unbilled:
             settle.usd, settle.usage = ZERO, Usage(0, 0)
         elif self.is_final:
-            settle.usage, settle.omits_a_fee = self.usage, bool(bound.open_ended) and meter.may_omit_a_fee()
+            may_run_tools = bound.open_ended is not None and not bound.has_open_input
+            settle.usage, settle.omits_a_fee = self.usage, may_run_tools and meter.may_omit_a_fee()
         elif self.usage and meter.failed and not meter.has_output:
             settle.usage = self.usage
         else:

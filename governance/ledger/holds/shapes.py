@@ -32,6 +32,7 @@ class OpenEnded(NamedTuple):
 
     field: str
     what: str
+    is_input: bool = False  # No tool runs, so the reply's usage is the whole cost.
 
 
 class Shape(Struct, kw_only=True):

@@ -32,6 +32,7 @@ def bound_hosted(bound: Bound, request: Object) -> None:
             bound.result_tokens = RESULT_TOKENS
         elif kind.startswith("web_fetch_"):
             bound.fills_context = kind  # `max_content_tokens` does not apply to a PDF.
+            bound.page_caps[f"{path}.max_content_tokens"] = document.count(tool, "max_content_tokens")
         else:
             usual = max(bound.output_cap or 0, LEAST_ADVICE_TOKENS)
             advice = _capped(bound, path, tool, "max_tokens", usual, document.MAX_TOKENS)

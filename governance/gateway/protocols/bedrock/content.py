@@ -32,7 +32,9 @@ class Content(Reader):
         if name == "additionalModelRequestFields":
             if "cache_control" in str(value):
                 self.cache_write = "1h"
-            return hidden_tokens(value.get("tools")), name if value.keys() & {"messages", "system"} else None
+            if has_prompt := value.keys() & {"messages", "system"}:
+                self.note_unseen()
+            return hidden_tokens(value.get("tools")), name if has_prompt else None
         return TOOL_PROMPT_TOKENS if name == "outputConfig" else 0, None  # A schema comes with instructions.
 
     def _read_within(self, parent: Object, field: str) -> tuple[int, str | None]:
@@ -62,8 +64,10 @@ class Content(Reader):
                 value["source"] = stand_in(source)
                 self._tokens += IMAGE_TOKENS
             elif block[kind] is not None and not (kind == "document" and _is_text(value, source)):
+                is_recording = kind in ("audio", "video")
+                self.note_unseen(source.get("bytes"), is_recording=is_recording)
                 value["source"] = stand_in(source)
-                self.audio, self._unseen = self.audio or kind in ("audio", "video"), kind[:100]
+                self.audio, self._unseen = self.audio or is_recording, kind[:100]
 
 
 def _is_text(document: Object, source: Object) -> bool:

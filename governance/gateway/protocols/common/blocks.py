@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from typing import Any
 
-from governance.gateway.document import Object, kind_of, objects
+from governance.gateway.document import Object, inner, kind_of, objects
 from governance.gateway.errors import unmeterable
-from governance.gateway.memory import Reader
+from governance.gateway.memory import Reader, stand_in
 from governance.gateway.protocols.common import tools
 
 TEXT = frozenset(
@@ -15,10 +15,20 @@ TEXT = frozenset(
     | {"function_call", "custom_tool_call", "computer_call", "tool_search_call", "apply_patch_call"}
     | {"apply_patch_call_output", "shell_call", "shell_call_output", "local_shell_call", "local_shell_call_output"}
     | {"clock_call", "clock_call_output", "current_time_reminder", "reasoning_deadline"}
+    | {"code_execution_tool_result", "bash_code_execution_tool_result", "web_fetch_tool_result_error"}
 )
 CONTAINERS = {
     **dict.fromkeys(("message", "tool_result", "mcp_tool_result", "search_result", "content"), "content"),
+    **dict.fromkeys(("web_fetch_tool_result", "web_fetch_result"), "content"),
     **dict.fromkeys(("function_call_output", "custom_tool_call_output", "computer_call_output"), "output"),
+}
+# Where each kind of block has a file's content: the object within the block, if any, and its field.
+FILE_DATA = {
+    "document": ("source", "data"),
+    "file": ("file", "file_data"),
+    "input_file": (None, "file_data"),
+    "document_url": (None, "document_url"),
+    "video_url": ("video_url", "url"),
 }
 
 
@@ -67,11 +77,22 @@ class BlockReader(Reader):
                 self._blocks(block.get("content"))
                 if block.get("audio"):
                     self.audio, self._unseen = True, "audio"
+                    self.note_unseen()
             elif kind == "compaction":
                 self._blocks(block.get("tool_changes"))
             elif kind not in TEXT and not self._special(kind, block):
                 self.audio |= "audio" in kind
-                self._unseen = kind or "item_reference"
+                self._unknown(kind, block)
+
+    def _unknown(self, kind: str, block: Object) -> None:
+        self._unseen = kind or "item_reference"
+        if kind not in FILE_DATA:
+            return self.note_unseen()
+        within, field = FILE_DATA[kind]
+        parent = inner(block, within) if within else block
+        self.note_unseen(parent.get(field), is_recording=kind == "video_url")
+        parent[field] = stand_in(parent.get(field))
+        return None
 
     @abstractmethod
     def _special(self, kind: str, block: Object) -> bool:

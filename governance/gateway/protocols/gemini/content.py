@@ -11,7 +11,7 @@ IMAGE_TOKENS = 5000  # An image is scaled down to 3,072 pixels a side: sixteen t
 # The fields of a part whose tokens are no more than their bytes.
 TEXT = both(
     *("text", "thought", "thoughtSignature", "functionCall", "functionResponse", "toolCall", "toolResponse"),
-    *("executableCode", "codeExecutionResult", "partMetadata", "mediaResolution"),
+    *("executableCode", "codeExecutionResult", "partMetadata", "mediaResolution", "videoMetadata"),
 )
 
 
@@ -31,6 +31,7 @@ class Content(Reader):
         if name in ("systemInstruction", "system_instruction"):
             return self.read(value)
         if name in ("cachedContent", "cached_content") and value:
+            self.note_unseen()
             return 0, name
         if name == "tools" and value:
             uses_computer = any(get(tool, "computerUse") is not None for tool in objects(value))
@@ -41,11 +42,14 @@ class Content(Reader):
         """Its tokens beyond its bytes, or None if only the provider knows them."""
         blob: Object = value if type(value) is dict else {}
         kind = str(get(blob, "mimeType")).lower()
+        data = None
         if field in ("inlineData", "inline_data"):
             if kind.startswith("text/"):
                 return 0
-            blob["data"] = stand_in(blob.get("data"))
+            data = blob.get("data")
+            blob["data"] = stand_in(data)
             if kind.startswith("image/"):
                 return IMAGE_TOKENS
         self.audio |= not kind.startswith(("image/", "text/", "application/pdf"))
+        self.note_unseen(data, is_recording=kind.startswith(("audio/", "video/")))
         return None

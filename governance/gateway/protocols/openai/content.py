@@ -31,7 +31,7 @@ class Content(BlockReader):
                 self._tokens += len(data) // (WAV_PER_TOKEN if data.startswith("UklGR") else COMPRESSED_AUDIO_PER_TOKEN)
             case "file":
                 self.media.append({**inner(block, "file"), "type": "input_file"})
-                block["file"], self._unseen = stand_in(block.get("file")), kind
+                return False
             case "reasoning" if block.get("encrypted_content") or not (self.stored and block.get("id")):
                 pass
             case "reasoning" if block.get("content"):  # Open models give it as plain text.
