@@ -8,7 +8,8 @@ from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from tenants.models import Tenant
+from governance.ledger.models import Feature
+from tenants.models import Plan, Tenant
 from tenants.slugs import stored_slug
 
 MOST_OFFERED = 200
@@ -54,3 +55,30 @@ class TenantSlug(forms.CharField):
     def clean(self, value: Any) -> Any:
         typed = super().clean(value)
         return typed and stored_slug(typed)
+
+
+class _Slug(forms.CharField):
+    """As `TenantSlug`, for things that are few. One that is not known stays as typed, since history outlives it."""
+
+    model: type[Feature | Plan]
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"required": False, "max_length": 200, "widget": Offering(self._offers), **options})
+
+    @classmethod
+    def _offers(cls) -> Iterable[str]:
+        return cls.model.objects.order_by("slug").values_list("slug", flat=True)[:MOST_OFFERED]
+
+    def clean(self, value: Any) -> Any:
+        if not (typed := super().clean(value)):
+            return typed
+        alike = list(self.model.objects.filter(slug__iexact=typed).values_list("slug", flat=True))
+        return alike[0] if len(alike) == 1 else typed
+
+
+class FeatureSlug(_Slug):
+    model = Feature
+
+
+class PlanSlug(_Slug):
+    model = Plan

@@ -2,7 +2,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from governance.console.forms import name_field, note_field
-from governance.console.lists import TenantSlug
+from governance.console.lists import FeatureSlug, TenantSlug
 from governance.ledger.models import Run
 from governance.ledger.reads.filters import RunFilter
 
@@ -12,7 +12,7 @@ REASONS = [("", "Any"), *((code, label.capitalize()) for code, label in Run.Stop
 class StoppedRunsForm(forms.Form):
     stop_reason = forms.ChoiceField(label="Stop reason", choices=REASONS, required=False)
     tenant = TenantSlug()
-    feature = name_field("Feature")
+    feature = FeatureSlug()
     user = name_field("User")
     switch = forms.CharField(required=False, max_length=300, widget=forms.HiddenInput)
 

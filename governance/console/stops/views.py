@@ -7,8 +7,7 @@ from django.shortcuts import render
 
 from governance.console import charts
 from governance.console.access import Request, allow
-from governance.console.forms import name_field
-from governance.console.lists import TenantSlug
+from governance.console.lists import FeatureSlug, TenantSlug
 from governance.console.paging import keyset
 from governance.console.periods import PeriodForm, bars
 from governance.console.templatetags.console import words
@@ -27,7 +26,7 @@ class StopsForm(PeriodForm):
         label="Reason", required=False, choices=[("", "Any"), *((code, words(code)) for code in Run.StopReason.values)]
     )
     tenant = TenantSlug()
-    feature = name_field("Feature")
+    feature = FeatureSlug()
 
 
 @allow(get="viewer")

@@ -1,4 +1,3 @@
-import re
 from datetime import date
 from typing import Any
 
@@ -6,35 +5,54 @@ from django import forms
 from django.http import QueryDict
 
 from governance.console.forms import Dollars, name_field
-from governance.console.lists import TenantSlug
+from governance.console.lists import FeatureSlug, PlanSlug, TenantSlug
 from governance.console.periods import PeriodForm
 from governance.ledger.reads.reports import NONE
 
 FILTERS = ("tenant", "plan", "user", "key", "feature", "model", "provider")
+OPTIONAL = ("plan", "user", "key", "model", "provider")  # A charge may lack these.
 GROUPS = ("month", "day", *FILTERS)
 
 
 class SelectionForm(PeriodForm):
-    """The same names as `GET /api/v1/usage`."""
+    """The same names as `GET /api/v1/usage`, and `without`."""
 
     tenant = TenantSlug()
-    plan = name_field("Plan")
+    plan = PlanSlug()
     user = forms.CharField(required=False, max_length=200, strip=False)
     key = forms.RegexField(
-        rf"^([0-9]{{1,15}}|{re.escape(NONE)})$",
+        r"^[0-9]{1,15}$",
         label="Key number",
         required=False,
         strip=True,
         error_messages={"invalid": "Enter the key’s number, such as 12."},
     )
-    feature = name_field("Feature")
+    feature = FeatureSlug()
     model = name_field("Model")
     provider = name_field("Provider")
+    without = forms.MultipleChoiceField(
+        label="Only charges with no",
+        choices=[(name, name.capitalize()) for name in OPTIONAL],
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+
+    def __init__(self, query: QueryDict, today: date) -> None:
+        super().__init__(query, today)
+        if "without" not in query:  # A report's "No user" row leads here.
+            del self.fields["without"]
+
+    def clean_without(self) -> list[str]:
+        lacking: list[str] = self.cleaned_data["without"]
+        if named := next((name for name in lacking if self.cleaned_data.get(name)), None):
+            raise forms.ValidationError(f"Either name a {named} or ask for charges with none.")
+        return lacking
 
     def selection(self) -> dict[str, Any]:
         """As the arguments of `reports.usage`."""
         given = self.cleaned_data
-        return {"first": given["from"], "last": given["to"], **{name: given[name] for name in FILTERS}}
+        only = {name: NONE if name in given.get("without", ()) else given[name] for name in FILTERS}
+        return {"first": given["from"], "last": given["to"], **only}
 
 
 class UsageForm(SelectionForm):

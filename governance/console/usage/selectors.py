@@ -77,10 +77,10 @@ def _of_holds(name: str, value: str) -> Q:
         column = "key_id" if name == "key" else name
         # A hold that ended before there were budgets for users and keys names neither, but its run does.
         own = Coalesce(column, Subquery(Run.objects.filter(pk=OuterRef("run_id")).values(column)))
-        return Q(IsNull(own, True) if value == reports.NONE else Exact(own, value))
+        return Q(IsNull(own, True) if value is reports.NONE else Exact(own, value))
     if name != "model":
-        return Q(**{name: None if value == reports.NONE else value})
-    if value == reports.NONE:
+        return Q(**{name: None if value is reports.NONE else value})
+    if value is reports.NONE:
         return Q(model=None, tool=None)
     return Q(tool=value.removeprefix("tool:")) if value.startswith("tool:") else Q(model=value)
 

@@ -131,4 +131,6 @@ def charges_url(selection: Row, row: Row) -> str:
         first, last = max(first, month), min(last, month.replace(day=calendar.monthrange(month.year, month.month)[1]))
     period = {"from": row.get("day", first), "to": row.get("day", last)}
     only = {name: (row[name] or reports.NONE) if name in row else selection.get(name) for name in FILTERS}
-    return f"/usage/charges?{urlencode(period | {name: value for name, value in only.items() if value})}"
+    without = [name for name, value in only.items() if value is reports.NONE]
+    named = {name: value for name, value in only.items() if value and name not in without}
+    return f"/usage/charges?{urlencode(period | named | {'without': without}, doseq=True)}"

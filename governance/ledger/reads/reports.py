@@ -17,7 +17,7 @@ from tenants.money import ZERO
 
 GROUPS = ("day", "month", "tenant", "plan", "user", "key", "feature", "model", "provider")
 MEASURES = ("calls", "tokens", "input_tokens", "output_tokens", "spent_usd", "estimated_usd", "cached_tokens")
-NONE = "(none)"  # As a filter: the charges that have no such thing, as a plain amount has no model.
+NONE: Any = object()  # Filters for charges that have no such thing. It is no text, since a user may have any name.
 _COLUMNS = {"day": "date", "tenant": "payer", "key": "key_id"}
 _SUMMED = [name for name in MEASURES if name != "tokens"]
 _MONTH = Func(F("date"), Value("YYYY-MM"), function="to_char", output_field=CharField())
@@ -110,7 +110,7 @@ def usage_rows(
 
 
 def _stored(name: str, value: object) -> object:
-    return value if value != NONE else 0 if name == "key" else ""
+    return value if value is not NONE else 0 if name == "key" else ""
 
 
 def dearest_tenants(first: date, last: date, *, skip: int, most: int) -> list[str]:
