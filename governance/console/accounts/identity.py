@@ -55,6 +55,8 @@ def answer(request: HttpRequest) -> Identity:
         lacks_groups = options.groups and options.groups_claim not in claims
         if (lacks_groups or not _verified_email(claims)) and "userinfo_endpoint" in client.server_metadata:
             sources.append(client.userinfo(token=token))  # A provider may keep its ID tokens small.
+            if sources[-1].get("sub") != claims["sub"]:  # OpenID Connect Core, 5.3.2.
+                raise AuthlibBaseError("userinfo_of_another_subject")
     email = next(filter(None, map(_verified_email, sources)), None)
     if email is None:
         raise NotLetIn("Your identity provider did not confirm a verified email address for you.")
