@@ -166,3 +166,10 @@ def test_the_readme_s_file_adds_the_providers_whose_keys_are_set(admin, apply, m
         monkeypatch.delenv(name, raising=False)
     apply((Path(__file__).parents[2] / "docs/first-agent.yaml").read_text())
     assert (names(admin, "/providers"), admin.get("/tenants/me")["daily_limit_usd"]) == (["anthropic"], "2.00")
+
+
+def test_pruning_keeps_the_credit_of_a_tenant_that_has_not_spent_yet(admin, apply):
+    admin.tenant()
+    admin.ok("POST", "/tenants/acme/credits", {"usd": "500", "reason": "a top-up"})
+    apply("tenants: []", "--prune")
+    assert admin.get("/tenants/acme")["archived"] and names(admin, "/tenants/acme/credits", "usd") == ["500.00"]

@@ -33,11 +33,12 @@ class Tenants(Section):
         return not values["archived"]
 
     def remove(self, actor: str, old: Stored) -> None:
-        """One that has ever reserved keeps its history."""
-        try:
-            removing.delete_tenant(actor=actor, slug=old.pk)
-        except Problem:
+        """One that has ever reserved or paid in keeps its history, which the file could not bring back."""
+        tenant = Tenant.objects.get(slug=old.pk)
+        if removing.has_history(tenant) or tenant.credits.exists():
             services.update_payer(actor=actor, slug=old.pk, values={"archived": True})
+        else:
+            removing.delete_tenant(actor=actor, slug=old.pk)
 
 
 class Installation(OneByOne):
