@@ -3,6 +3,7 @@ import re
 import pytest
 from django.contrib.sessions.models import Session
 
+from governance.ledger.models import Run
 from governance.pricing.models import Provider
 from tenants import vault
 from tenants.models import ApiKey, Person
@@ -93,5 +94,23 @@ def test_revoking_a_key_says_how_many_runs_go_on_and_offers_to_stop_them(admin, 
     done = text_of(admin.post(f"{path}/revoke", at_once, follow=True))
     if not at_once:
         assert "Not stopped: 2 runs" in done and "Stop its 2 runs" in done
-        done = text_of(admin.post(f"{path}/revoke", follow=True))
+        assert "Not stopped: 2 runs" in text_of(admin.post(f"{path}/revoke", follow=True))  # The same form, sent again.
+        done = text_of(admin.post(f"{path}/revoke", fields_of(admin.get(f"{path}/revoke")), follow=True))
     assert "Revoked Backend, and stopped 2 runs." in done and {run.run["state"] for run in runs} == {"stopped"}
+
+
+def test_revoking_a_key_owns_up_to_runs_that_recorded_no_key(admin, api):
+    api.tenant(), api.tenant("other")
+    own, other = (api.ok("POST", "/keys", {"role": "service", "tenant": slug}) for slug in ("acme", "other"))
+    api.feature()
+    type(api)(own["key"]).start()
+    Run.objects.update(key_id=None)
+    path, doubt = f"/settings/keys/{own['id']}/revoke", "may also have started 1 live run"
+    for page in (admin.get(path), admin.post(path, follow=True), admin.get(path, follow=True)):
+        assert doubt in text_of(page) and "0 runs" not in text_of(page)
+    assert doubt not in text_of(admin.get(f"/settings/keys/{other['id']}/revoke"))
+
+
+def test_a_key_for_an_archived_tenant_says_that_it_cannot_spend(admin, api):
+    api.tenant(archived=True)
+    assert "is archived" in text_of(admin.post("/settings/keys/new", {"role": "service", "tenant": "acme"}))

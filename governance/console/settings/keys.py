@@ -14,7 +14,7 @@ from governance.console.lists import TenantSlug
 from governance.console.once import NOT_SHOWN_AGAIN, once
 from governance.console.paging import keyset
 from governance.console.templatetags.console import counted
-from governance.ledger.commands.revoking import live_runs, revoke_key
+from governance.ledger.commands.revoking import live_runs, perhaps_started_by, revoke_key
 from governance.ledger.features import create_key
 from governance.pricing.models import Provider
 from tenants import keys
@@ -128,23 +128,40 @@ def revoke(request: Request, key_id: int) -> HttpResponse:
     """Also for a key that is already revoked, to stop the runs that went on."""
     row, form = get_object_or_404(ApiKey, pk=key_id), RevokeForm(posted(request))
     name, runs = row.name or f"{row.hint}…", _runs_that_go_on([row]).get(key_id, 0)
+    unknown = _runs_of_no_known_key(row)
     if form.is_valid():
-        stop_runs = form.cleaned_data["stop_runs"] or row.revoked_at is not None
+        stop_runs = form.cleaned_data["stop_runs"]
         stopped = revoke_key(actor=request.user.email, key_id=key_id, stop_runs=stop_runs)
         messages.success(request, f"Revoked {name}" + (f", and stopped {counted(stopped, 'run')}." if stopped else "."))
         if runs and not stop_runs:
             messages.warning(request, f"Not stopped: {counted(runs, 'run')} that it started.")
+        if unknown:
+            messages.warning(request, unknown)
         return redirect(BACK)
     kept = "Stopped runs keep their work, and wait under Recovery."
+    if row.revoked_at and not runs:
+        messages.info(request, f"{name} is already revoked. {unknown}")
+        return redirect(BACK)
     if row.revoked_at:
+        form.fields["stop_runs"].widget, form.initial = forms.HiddenInput(), {"stop_runs": True}
         title = f"Stop the {counted(runs, 'run')} that {name} started?"
-        return confirmation(request, title, f"The key is already revoked. {kept}", button="Stop runs", back=BACK)
+        consequence = f"The key is already revoked. {kept} {unknown}"
+        return confirmation(request, title, consequence, button="Stop runs", back=BACK, form=form)
     consequence = "Every request with this key is refused from now on. This cannot be undone."
     if runs:
         consequence += f" It started {counted(runs, 'live run')}. A run has its own credential, and goes on spending."
         form.fields["stop_runs"].help_text = kept
-    title = f"Revoke {name}?"
+    title, consequence = f"Revoke {name}?", f"{consequence} {unknown}"
     return confirmation(request, title, consequence, button="Revoke key", back=BACK, form=form if runs else None)
+
+
+def _runs_of_no_known_key(row: ApiKey) -> str:
+    if not (runs := perhaps_started_by(row).count()):
+        return ""
+    return (
+        f"This key may also have started {counted(runs, 'live run')} from before the upgrade, when runs recorded no "
+        "key. Such a run goes on spending until you stop it under Runs."
+    )
 
 
 def _runs_that_go_on(rows: list[ApiKey]) -> dict[int | None, int]:

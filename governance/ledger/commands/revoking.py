@@ -8,11 +8,21 @@ from governance.ledger.engine.batch import execute_all
 from governance.ledger.models import Run
 from tenants import keys
 from tenants.errors import Problem
+from tenants.models import ApiKey
 
 
 def live_runs() -> QuerySet[Run]:
     """Those that can spend with nobody's decision."""
     return Run.objects.filter(state__in=(Run.State.RUNNING, Run.State.RESUMABLE))
+
+
+def perhaps_started_by(key: ApiKey) -> QuerySet[Run]:
+    """Live runs that it could have started. Those from before runs recorded their key name none."""
+    if key.role not in (ApiKey.Role.SERVICE, ApiKey.Role.ADMIN):
+        return Run.objects.none()
+    runs = live_runs().filter(key_id=None, started_at__gte=key.created_at)
+    runs = runs.filter(started_at__lte=key.revoked_at) if key.revoked_at else runs
+    return runs.filter(tenant_id=key.tenant_id) if key.tenant_id else runs
 
 
 def revoke_key(*, actor: str, key_id: int, stop_runs: bool = False) -> int:
