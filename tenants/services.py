@@ -15,8 +15,8 @@ from tenants.lock import ledger_lock
 from tenants.models import GLOBAL, AuditEntry, Budget, Ceiling, Payer, Plan, Tenant
 from tenants.slugs import stored_slug, stored_slugs
 
-PAYER_FIELDS = ("timezone", "daily_limit_usd", "alert_percents")
-TENANT_FIELDS = ("name", *PAYER_FIELDS, "runs_per_user_per_minute", "plan", "billing_day", "allowed_models", "archived")
+PAYER_FIELDS = ("timezone", "billing_day", "daily_limit_usd", "alert_percents")
+TENANT_FIELDS = ("name", *PAYER_FIELDS, "runs_per_user_per_minute", "plan", "allowed_models", "archived")
 CEILING_FIELDS = (*PAYER_FIELDS, "new_tenant_limit_usd")
 EXTRA = "extra_today_usd"
 LIMIT = "daily_limit_usd"

@@ -163,3 +163,30 @@ def test_a_run_that_a_budget_stopped_names_it_and_goes_on_only_if_it_is_an_agent
     assert "monthly budget" in page.text and "resets on Jul 1, 2026" in text_of(page) and "by itself" not in page.text
     Run.objects.update(agent_key_id=ApiKey.objects.first().pk)
     assert "goes on by itself" in text_of(viewer.get(f"/runs/{agent.id}"))
+
+
+def test_the_installations_month_follows_its_own_billing_day(admin, api):
+    acme = api.tenant()
+    api.budget("month", "5")
+    send(admin, "/settings", billing_day="15")
+    acme.spend("5")
+    assert (api.get("/global")["billing_day"], acme.reserve(usd="1")["resets_at"][:10]) == (15, "2026-06-15")
+
+
+@pytest.mark.parametrize("owner", [{"tenant": "acme"}, {"plan": "pro"}, {}])
+def test_a_daily_limit_that_is_set_to_nothing_on_its_own_page_clears_what_was_added(admin, api, pro, owner):
+    acme, other = api.tenant(plan="pro", daily_limit_usd=None), api.tenant("other", "1", plan="pro")
+    daily = api.budget("day", "1", **owner)
+    for path in ("/tenants/acme", "/tenants/other", "/global"):
+        api.ok("PATCH", path, {"extra_today_usd": "50"})
+    send(admin, f"/budgets/{daily['id']}/edit", limit_usd="0")
+    assert (acme.reserve(usd="2").status, other.reserve(usd="2").status) == (402, 201 if owner else 402)
+
+
+def test_an_allowed_model_that_has_no_price_is_questioned(admin, api):
+    assert "No price is listed for gtp-5." in text_of(
+        send(admin, "/plans/-/new", slug="a", allowed_models="GPT-5 gtp-5")
+    )
+    api.tenant()
+    assert "No price" not in text_of(send(admin, "/tenants/acme/edit", allowed_models="None"))
+    assert Tenant.objects.get().allowed_models == []

@@ -284,6 +284,11 @@ class Ledgers(RuleBasedStateMachine):
         self.model.payers[slug].plan = plan
         self.model.payers[slug].bill_on(billing_day)
 
+    @rule(billing_day=choice((1, 31, 2, 15)))
+    def change_the_installations_billing_day(self, billing_day):
+        services.update_payer(actor="test", slug="*", values={"billing_day": billing_day})
+        self.model.payers["*"].bill_on(billing_day)
+
     @rule(slug=payers, limit=st.none() | limits, extra=amounts)
     def change_daily_limit(self, slug, limit, extra):
         services.update_payer(actor="test", slug=slug, values={"daily_limit_usd": limit, "extra_today_usd": extra})

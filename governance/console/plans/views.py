@@ -11,7 +11,7 @@ from governance.console.forms import posted, problems_on
 from governance.console.paging import keyset
 from governance.console.templatetags.console import counted
 from governance.console.tenants import listing
-from governance.console.tenants.editing import APPLIES
+from governance.console.tenants.editing import APPLIES, doubt_allowed_models
 from governance.console.tenants.forms import AllowedModels, ChangeForm, ReasonForm, slug_field
 from governance.ledger.budgets import plans
 from governance.ledger.reads import fullness
@@ -67,6 +67,7 @@ def create(request: Request) -> HttpResponse:
             values = dict(form.cleaned_data)
             plan = plans.create_plan(actor=request.user.email, slug=values.pop("slug"), values=values)
             messages.success(request, f"Created {plan}. Now give it a budget.")
+            doubt_allowed_models(request, form)
             return redirect(f"/plans/{plan.slug}")
     page = {"title": "New plan", "form": form, "button": "Create plan", "back": "/plans"}
     return render(request, "console/form.html", page)
@@ -80,6 +81,7 @@ def edit(request: Request, plan: str) -> HttpResponse:
         with problems_on(form):
             plans.update_plan(actor=request.user.email, slug=plan, **form.change())
             messages.success(request, APPLIES)
+            doubt_allowed_models(request, form)
             return redirect(back)
     return render(
         request, "console/form.html", {"title": f"Edit {saved}", "form": form, "button": "Save", "back": back}

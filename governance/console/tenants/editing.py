@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from django.contrib import messages
+from django.forms import Form
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.html import escape
@@ -19,6 +20,7 @@ from governance.console.tenants.forms import (
     NewTenantForm,
     PayerForm,
 )
+from governance.ledger.budgets.services import priced_name
 from tenants import clock, days, services
 from tenants.errors import Problem
 from tenants.fields import zone_named, zone_names
@@ -35,6 +37,7 @@ def create(request: Request) -> HttpResponse:
             values = dict(form.cleaned_data)
             tenant = services.create_tenant(actor=request.user.email, slug=values.pop("slug"), values=values)
             messages.success(request, f"Created {tenant}.")
+            doubt_allowed_models(request, form)
             return redirect(f"/tenants/{tenant.slug}")
     page = {"title": "New tenant", "button": "Create tenant", "back": "/tenants"}
     return render(request, "console/tenants/form.html", page | payer_form_context(form, None))
@@ -45,6 +48,7 @@ def edit(request: Request, slug: str) -> HttpResponse:
     tenant, back = get_tenant(slug), f"/tenants/{slug}"
     form = EditTenantForm(posted(request), initial=EditTenantForm.initial_for(tenant))
     if save_payer(request, form, slug):
+        doubt_allowed_models(request, form)
         return redirect(back)
     page = {"title": f"Edit {tenant}", "button": "Save", "back": back}
     return render(request, "console/tenants/form.html", page | payer_form_context(form, tenant))
@@ -96,6 +100,13 @@ def add_extra(request: Request, form: ExtraForm, slug: str) -> bool:
             messages.success(request, f"Added {money(usd)} to today’s limit.")
             return True
     return False
+
+
+def doubt_allowed_models(request: Request, form: Form) -> None:
+    """A mistyped name turns away the model that was meant. It is saved, since it may be a provider's own name."""
+    if unpriced := [name for name in form.cleaned_data["allowed_models"] or () if not priced_name(name)]:
+        advice = "Check the spelling, since every model that is not on the list is refused."
+        messages.warning(request, f"No price is listed for {', '.join(unpriced)}. {advice}")
 
 
 def _page_of(slug: str) -> str:

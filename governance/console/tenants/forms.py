@@ -59,7 +59,7 @@ class AllowedModels(forms.CharField):
 
     def clean(self, value: Any) -> list[str] | None:
         names = list(dict.fromkeys(re.findall(r"[^\s,;]+", super().clean(value))))
-        return [] if names == [NONE] else names or None
+        return [] if [name.lower() for name in names] == [NONE] else names or None
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return super().has_changed(self.prepare_value(initial), data)
@@ -94,6 +94,7 @@ class PayerForm(forms.Form):
     alert_percents = Percents(
         label="Alert at", initial=[80, 100], required=False, max_length=100, help_text="Percentages of the limit."
     )
+    billing_day = BillingDay()
 
     def clean(self) -> dict[str, Any]:
         """An empty field must never come to mean no limit by accident."""
@@ -118,7 +119,6 @@ class TenantForm(PayerForm):
     plan = forms.TypedChoiceField(
         required=False, empty_value=None, help_text="Its budgets apply. A daily limit set here replaces the plan’s."
     )
-    billing_day = BillingDay()
     allowed_models = AllowedModels("Empty leaves it to the plan, or else allows every model.")
 
     def __init__(self, *args: Any, **options: Any) -> None:

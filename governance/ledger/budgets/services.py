@@ -1,11 +1,11 @@
 """Changes to budgets. Each applies from the next call, and meets what has already been spent and held."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
-from django.db.models import F
+from django.db.models import F, Q
 
 from governance.ledger.budgets import credits, periods, wording
 from governance.ledger.engine.budget_rows import BudgetState
@@ -17,6 +17,8 @@ from tenants.editing import assign, check_text, check_version, differences
 from tenants.errors import Problem, invalid, unknown
 from tenants.lock import ledger_lock
 from tenants.models import ApiKey, Budget, Ceiling, Plan, Tenant
+from tenants.money import ZERO
+from tenants.services import EXTRA, update_payer
 
 # What a budget counts is fixed. To count something else, add another: no spend is lost by it.
 FIXED = ("plan", "tenant", "per", "period", "feature", "model", "user", "key")
@@ -45,6 +47,7 @@ def create_budget(*, actor: str, values: Values, reason: str = "") -> Budget:
         _save(actor, budget, now, reason)
         crowding.check(budget.tenant_id, budget.subject)
         _record(actor, "budget.create", budget, reason, after=shown(budget))
+        _clear_extras(actor, budget, now, reason)
     return budget
 
 
@@ -66,6 +69,8 @@ def update_budget(
             if "mode" in after:
                 crowding.check(budget.tenant_id, budget.subject)
             _record(actor, "budget.update", budget, reason, before=before, after=after)
+            if after.keys() & {"limit_usd", "mode"}:
+                _clear_extras(actor, budget, now, reason)
     return budget
 
 
@@ -121,14 +126,19 @@ def _counted(values: Values) -> tuple[str, str]:
     return per or "tenant", subjects.EVERYBODY
 
 
+def priced_name(model: str) -> str | None:
+    """The name of its price row, which every other name of the model leads to."""
+    if rates := find_rates(model):
+        return rates.model
+    return model.lower() if Price.objects.filter(model=model.lower()).exists() else None  # At some provider only.
+
+
 def _model(name: str | None) -> str:
-    """The name of its price row, which every other name of the model leads to. A mistyped one would limit nothing."""
+    """A mistyped one would limit nothing."""
     if not name:
         return ""
-    if rates := find_rates(name):
-        return rates.model
-    if Price.objects.filter(model=name.lower()).exists():  # Priced at some provider only.
-        return name.lower()
+    if priced := priced_name(name):
+        return priced
     text = f"The model {name!r} has no price. Check the name."
     raise Problem("unknown_model", text, errors={"model": text})
 
@@ -161,6 +171,18 @@ def _save(actor: str, budget: Budget, now: datetime, reason: str) -> None:
         credits.bring_to_limit(actor, budget, now, reason)
     budget.save()
     _note_on_owner(budget)
+
+
+def _clear_extras(actor: str, budget: Budget, now: datetime, reason: str) -> None:
+    """Whoever sets a daily limit to nothing means today too, as on a tenant's form."""
+    if budget.limit_usd or not periods.is_daily_limit(state_of(budget)):
+        return
+    limited: Any = Tenant.objects.filter(slug=budget.tenant_id) if budget.tenant_id else Ceiling.objects.all()
+    if budget.plan_id:
+        limited = Tenant.objects.filter(Q(daily_limit_usd=None), plan=budget.plan_id)
+    lately = now.date() - timedelta(days=2)  # A day may still be open somewhere, or have been stretched by a new zone.
+    for slug in limited.filter(extra_usd__gt=0, extra_date__gte=lately).values_list("slug", flat=True):
+        update_payer(actor=actor, slug=slug, values={EXTRA: ZERO}, reason=reason)
 
 
 def _note_on_owner(budget: Budget) -> None:
