@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import socket
 from functools import partial
 
@@ -9,6 +11,7 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from governance.api import json_codec
+from governance.api.uploads import Uploads
 from governance.launcher.protocol import MAX_HEAD_BYTES
 from governance.ledger.access.credentials import read_token
 from governance.ledger.commands.recovery import decide
@@ -16,6 +19,7 @@ from governance.ledger.commands.runs import ReadRun, StartRun, StopRun
 from governance.ledger.engine import writer as writing
 from governance.ledger.engine.batch import execute
 from governance.ledger.runs import checkpoints
+from governance.offload import Offload
 from governance.shares import FairQueue, SharedReads, Turns
 from tenants.errors import Problem
 from tenants.services import create_tenant
@@ -64,6 +68,38 @@ def test_those_who_ask_during_a_reading_share_the_next_one():
         return await first, set(await later)
 
     assert asyncio.run(story()) == (0, {1})
+
+
+def test_a_tenants_stalled_uploads_hold_up_none_of_its_others():
+    async def story():
+        uploads, never = Uploads(), asyncio.Event()
+
+        async def upload(size, receive):
+            async with uploads.body("acme", {b"content-length": b"%d" % size}, receive, 2**23) as body:
+                return len(body)
+
+        async def at_once():
+            return {"type": "http.request", "body": b"x" * 50_000}
+
+        stalled = [asyncio.create_task(upload(size, never.wait)) for size in (50_000, 10**6, 2**23) * 20]
+        await asyncio.sleep(0)
+        return await asyncio.wait_for(upload(50_000, at_once), 1), any(each.done() for each in stalled)
+
+    assert asyncio.run(story()) == (50_000, False)
+
+
+def test_a_helper_process_that_dies_takes_no_call_with_it():
+    async def story():
+        offload, heavy = Offload(), b"," * 50_000
+        try:
+            first = await offload.read("acme", heavy, os.getpid)
+            os.kill(first, signal.SIGKILL)
+            return first, await offload.read("acme", heavy, os.getpid)
+        finally:
+            offload.close()
+
+    first, second = asyncio.run(story())
+    assert len({first, second, os.getpid()}) == 3
 
 
 def test_a_tenant_with_many_credentials_fills_only_its_own_share_of_the_writer(admin, monkeypatch):
