@@ -10,6 +10,7 @@ from django.db.models import Max
 from governance.manifest import document, entries
 from governance.manifest.sections.base import Change, Entry, Section, Stored, blamed_on
 from tenants.errors import Problem
+from tenants.lock import wait_until_durable
 from tenants.models import AuditEntry
 
 
@@ -48,6 +49,8 @@ def apply(*, actor: str, data: bytes, dry_run: bool = False, prune: bool = False
                 in_use.append(problem.detail)
         recorded = list(AuditEntry.objects.filter(id__gt=before, actor=actor).order_by("id"))
         transaction.set_rollback(dry_run)
+    if not dry_run:
+        wait_until_durable()  # An earlier try may have made the changes, and a standby may still lack them.
     return Outcome(recorded, skipped, [] if prune else absent, in_use)
 
 

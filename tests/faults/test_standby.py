@@ -32,6 +32,10 @@ def changes(server):
     made(f"/runs/{resumed}/stop")
     made(f"/runs/{resumed}/decision", action="resume")
     server.admin.put("/switches/feature/coding-agent", json={"engaged": True, "reason": "For its alert"})
+    server.admin.post("/tenants", json={"slug": "small", "daily_limit_usd": "1"})
+    service = server.client(server.admin.post("/keys", json={"role": "service"}).json()["key"])
+    overrun = made("/reservations", tenant="small", usd="0")
+    service.post(f"/reservations/{overrun}/settle", json={"usd": "2"})
     return [
         ("POST", f"/reservations/{holds[0]}/settle", {"usd": "1"}),
         ("POST", f"/reservations/{holds[1]}/release", {}),
@@ -43,6 +47,9 @@ def changes(server):
         ("DELETE", f"/keys/{made('/keys', role='service')}", None),
         ("POST", "/tenants", {"slug": "new", "daily_limit_usd": None}),
         ("POST", f"/alerts/{server.admin.get('/alerts').json()['results'][0]['id']}/acknowledge", {}),
+        ("POST", f"/reservations/{overrun}/confirm", {}),
+        ("POST", "/budgets", {"tenant": "acme", "period": "month", "limit_usd": "50"}),
+        ("POST", "/tenants/small/credits", {"usd": "5"}),
         ("PUT", "/switches/tenant/acme", {"engaged": True, "reason": "A drill"}),
     ]
 
@@ -73,7 +80,18 @@ def test_no_repeat_is_acknowledged_before_the_standby_has_its_work(pair, eventua
                             eventually(lambda: sql(postgres.url, started, waiter) != before, every_s=0.005)  # noqa: B023
                 while (status := sent.result().status_code) == 503:
                     sent = pool.submit(send, *change)
-                assert status < 300 or (status, change[1]) == (409, "/tenants")
+                assert status < 300 or (status == 409 and change[1] in ("/tenants", "/budgets"))
+
+
+def test_an_apply_that_finds_nothing_to_change_waits_for_the_standby(pair, eventually, tmp_path):
+    postgres, server = pair
+    (file := tmp_path / "same.yaml").write_text("tenants: [{slug: acme}]")
+    with ThreadPoolExecutor(1) as pool:
+        with postgres.stalled():
+            applied = pool.submit(server.command, "apply", file)
+            eventually(lambda: applied.done() or sql(postgres.url, f"{WAITING} AND query LIKE '%%wait_at_commit%%'"))
+            assert not applied.done()
+        assert "No changes" in applied.result().stdout
 
 
 def test_while_the_standby_is_away_health_and_a_kill_say_so(pair, eventually):
