@@ -155,6 +155,11 @@ def run_rate_limit(per_minute: int, started: int, wait_s: float) -> Refusal:
     return Refusal("run_rate_limit", detail, **numbers, message=message)
 
 
+def too_many_free_calls(allowed: int, made: int) -> Refusal:
+    detail = f"This run has made {made:,} calls that cost nothing, so it may now make only one such call a second."
+    return Refusal("run_rate_limit", detail, limit=allowed, used=made, requested=1, retry_after_s=1, message=BUSY)
+
+
 def too_fast(rule: Rule, streak: Streak, normal: float | None) -> Refusal:
     rate, for_s = streak.tokens_per_s, max(streak.until - streak.since, rule.sustain_s)
     detail = (

@@ -2,8 +2,9 @@
 
 import pytest
 
-from governance.ledger.models import Alert, RunEvent, UnpricedModel
-from tests.support.ledger import model_call
+from governance.ledger.holds import allowances
+from governance.ledger.models import Alert, Hold, RunEvent, UnpricedModel, UsageTotal
+from tests.support.ledger import model_call, supervise, usage
 
 
 @pytest.fixture
@@ -92,3 +93,54 @@ def test_each_tenant_has_its_own_allowance_of_models_with_no_price(admin, other,
     clock.advance(86_400)
     agent.reserve(**model_call(model="invented-0"))
     assert (alerts("unpriced_model").count(), UnpricedModel.objects.get(model="invented-0").count) == (22, 3)
+
+
+@pytest.mark.parametrize("ending", ["settled", "expired", "released"])
+@pytest.mark.parametrize("kind", ["tool", "provider", "model"])
+def test_invented_names_past_the_allowance_are_granted_and_share_one_row(
+    admin, other, clock, monkeypatch, kind, ending
+):
+    monkeypatch.setattr(allowances, "NAMES_A_DAY", 2)
+    agent = admin.agent()
+    admin.ok("POST", "/providers", {"slug": "ollama", "protocol": "openai", "base_url": "http://127.0.0.1:9/v1"})
+    admin.budget("day", "5", tenant="acme", model="model-o")
+
+    def spend(caller, name):
+        call = {"tool": {}, "provider": model_call(), "model": model_call() | {"provider": "ollama"}}[kind]
+        hold = caller.reserve(**call | {kind: name}, ttl_s=1)
+        if ending == "expired":
+            clock.advance(2)
+            supervise()
+        elif ending == "released":
+            caller.release(hold)
+        assert caller.settle(hold, usage=usage(), model=f"named-by-{name}").status == 200
+        return Hold.objects.get(id=hold["id"])
+
+    holds = [spend(agent, name) for name in "abcdea"]
+    spend(other, "e")
+    listed = UsageTotal.objects.values_list("provider" if kind == "provider" else "model", "calls")
+    names = {name.removeprefix("tool:"): calls for name, calls in listed.filter(payer="acme")}
+    assert (names, listed.filter(payer="*").count()) == ({"a": 2, "b": 1, "(other)": 3}, 4)
+    assert (holds[4].tool or holds[4].asked_model) == (None if kind == "provider" else "e")
+    assert holds[4].cost_usd == holds[0].cost_usd
+
+
+@pytest.mark.parametrize(
+    ("usd", "end"),
+    [
+        ("0", lambda agent, hold: None),
+        ("0", lambda agent, hold: agent.settle(hold, usd="0")),
+        ("0.01", lambda agent, hold: agent.release(hold)),
+        ("0.01", lambda agent, hold: agent.settle(hold, usd="0.000000001")),
+    ],
+)
+def test_a_run_has_an_allowance_of_calls_that_cost_nothing(admin, other, clock, monkeypatch, usd, end):
+    monkeypatch.setattr(allowances, "FREE_CALLS", 2)
+    agent = admin.agent()
+    for _ in range(3):
+        assert agent.settle(agent.reserve(usd="0.01"), usd="0.01").status == 200
+    for _ in range(2):
+        end(agent, agent.reserve(usd=usd))
+    assert [agent.reserve(usd=usd).outcome, other.reserve(usd=usd).outcome] == ["run_rate_limit", 201]
+    clock.advance(1)
+    assert agent.reserve(usd=usd).outcome == 201

@@ -8,6 +8,7 @@ import pytest
 
 from governance.ledger.engine.batch import execute_all
 from governance.ledger.features import create_key
+from governance.ledger.holds import allowances
 from governance.ledger.integrity.verification import verify
 from governance.supervisor.passes import due_commands
 from tests.support.in_process import Client
@@ -150,6 +151,7 @@ class Admin(Api):
 def admin(db, clock):
     """The clock stands still, and the totals must agree with the entries when the test ends."""
     clock.set(datetime(2026, 6, 1, 12, tzinfo=UTC))
+    allowances.names_seen.cache_clear()
     api = Admin(create_key(actor="test", role="admin", name="root")[1])
     for model, rates in PRICES.items():
         api.ok("POST", "/prices", {"model": model, **rates})

@@ -13,7 +13,7 @@ from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.working_set import WorkingSet
-from governance.ledger.holds import charges, offers
+from governance.ledger.holds import allowances, charges, offers
 from governance.ledger.holds.fitting import Size, Slack
 from governance.ledger.holds.offers import Offer, Situation
 from governance.ledger.holds.quotes import Order, Unpriced, is_embedding, switch_names, switches_over
@@ -106,6 +106,8 @@ class Reserve(Command[Grant], kw_only=True):
             raise
         if offer.refusal:
             self._refuse(here, offer.refusal, offer.order)
+        if here.run and (too_many := allowances.refuse_free_calls(here.run, working.now)):
+            self._refuse(here, too_many)
 
         left, last_step = offers.outlook(here, offer, self.smallest_order(here))
         hold = self._hold(here, offer, key)

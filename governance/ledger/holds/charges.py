@@ -10,11 +10,13 @@ from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.budget_rows import CounterState, Move
 from governance.ledger.engine.rows import HoldState, Limits, RunState, UsageChange
 from governance.ledger.engine.working_set import WorkingSet
+from governance.ledger.holds import allowances
+from governance.ledger.holds.allowances import NO_MODEL, OTHER
 from governance.ledger.runs import limits, progress, token_rate, transitions
 from tenants.money import ZERO
 
 QUARTER_S = 900
-NO_MODEL = "-"  # What an amount or a tool was granted on, once its settle has named a model.
+UNCOUNTED = ("open", "released")  # States in which a hold is in no usage total.
 
 
 class Ending(Struct):
@@ -36,6 +38,7 @@ class Ending(Struct):
 def open_hold(working: WorkingSet, hold: HoldState, spender: Spender, run: RunState | None) -> None:
     _load_counters(working, hold, spender)
     working.add_hold(hold)
+    allowances.count_grant(hold)
     _move_counters(working, hold, spender, ZERO, ZERO, hold.amount_usd)
     if run:
         run.steps += hold.is_step
@@ -64,6 +67,8 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
     budgets = spender.standings(hold.feature_id, hold.counted_model)
 
     was_open = hold.state == "open"
+    if hold.state in UNCOUNTED and ending.state not in UNCOUNTED:
+        allowances.fold_names(working, hold, ending.usd)
     freed_usd, before_usd, before_tokens = hold.amount_usd if was_open else ZERO, hold.cost_usd or ZERO, hold.tokens
     before_unconfirmed_usd, counted_model = hold.unconfirmed_usd or ZERO, hold.counted_model
     if was_open:
@@ -76,7 +81,9 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
     hold.input_tokens = hold.held_input_tokens if ending.input_tokens is None else ending.input_tokens
     hold.output_tokens = hold.held_output_tokens if ending.output_tokens is None else ending.output_tokens
     hold.unreported = (not ending.reported and hold.tokens > 0) or None
-    hold.model, hold.price_id = ending.model or hold.model, ending.price_id or hold.price_id
+    if ending.model and (ending.price_id or hold.model != OTHER):
+        hold.model = ending.model
+    hold.price_id = ending.price_id or hold.price_id
     hold.discount_percent = ending.discount_percent or None
     hold.granted_model = (counted_model or NO_MODEL) if counted_model != (hold.model or "") else None
     hold.cached_tokens, hold.unconfirmed_usd = ending.cached_tokens or None, ending.unconfirmed_usd or None
@@ -97,6 +104,7 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
         run.spent_usd += more_usd
         run.tokens += hold.tokens - before_tokens
         if was_open:
+            allowances.count_ending(hold)
             run.held_tokens -= hold.held_tokens
             run.active_at = working.now
         if actor is None:
@@ -122,7 +130,7 @@ def _move_counters(
 
 
 def _count_usage(working: WorkingSet, hold: HoldState, spender: Spender, sign: int) -> None:
-    if hold.state == "released" or hold.cost_usd is None:
+    if hold.state in UNCOUNTED or hold.cost_usd is None:
         return
     usd = hold.cost_usd * sign
     working.count_usage(
