@@ -4,6 +4,7 @@ import functools
 import json
 from types import SimpleNamespace
 from typing import Any
+from uuid import UUID
 
 import msgspec
 from django.db.models import QuerySet
@@ -21,7 +22,7 @@ from governance.ledger.commands.runs import ClaimRun, FinishRun, ReadRun, RunVie
 from governance.ledger.engine.batch import execute
 from governance.ledger.models import DEFAULT_FEATURE, Feature, Run
 from governance.ledger.reads.filters import RunFilter
-from governance.ledger.reads.trace import trace
+from governance.ledger.reads.trace import Place, trace
 from governance.ledger.runs import checkpoints, limits
 from tenants.errors import invalid
 
@@ -257,10 +258,16 @@ class EventsView(GenericAPIView[Run]):
     def get(self, request: Request, id: str) -> Response:
         execute(ReadRun(bearer=access.bearer(request), run_id=id))
         limit, cursor = listing.page_query(request)
-        if cursor and not (cursor.isascii() and cursor.isdigit()):
-            raise listing.bad_cursor()
         is_admin = access.caller(request).role == "admin"
-        entries = trace(id, limit=limit, before=int(cursor) if cursor else None, for_admins=is_admin)
+        entries, following = trace(id, limit=limit, at=_place(cursor) if cursor else Place(), for_admins=is_admin)
         results = [{"at": entry.at, "kind": entry.kind, **entry.data} for entry in entries]
-        last = entries[-1].position if entries else 1
-        return Response({"results": results, "next": listing.next_url(request, last) if last > 1 else None})
+        next_url = following and listing.next_url(request, f"{following.before}.{following.through}")
+        return Response({"results": results, "next": next_url})
+
+
+def _place(cursor: str) -> Place:
+    before, _, through = cursor.partition(".")
+    try:
+        return Place(int(before), UUID(through))
+    except ValueError:
+        raise listing.bad_cursor() from None

@@ -29,3 +29,7 @@ class RunsForm(StoppedRunsForm):
 
 class StopForm(forms.Form):
     note = note_field("Note", "For the trace and the audit log.")
+
+
+class StretchForm(forms.Form):
+    through = forms.UUIDField(required=False)

@@ -4,9 +4,11 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import msgspec
 from django.db import connection
+from django.db.models import Count, Q, QuerySet, Sum
 from django.http import HttpRequest
 from django.utils.safestring import SafeString
 
@@ -14,6 +16,7 @@ from governance.console import charts
 from governance.console.paging import Page, by_position
 from governance.ledger.engine.rows import Limits
 from governance.ledger.models import Correction, Hold, Run, RunEvent
+from governance.ledger.reads import stretches
 from governance.ledger.runs import limits, progress
 from governance.ledger.runs.progress import Step
 
@@ -29,7 +32,7 @@ SELECT id::text, generation, extract(epoch FROM created_at - %(origin)s)::float8
     extract(epoch FROM ended_at - %(origin)s)::float8, coalesce(cost_usd, 0)::float8,
     CASE WHEN unreported THEN 0 ELSE coalesce(input_tokens, 0) + coalesce(output_tokens, 0) END,
     tool IS NULL AND embedding IS NULL, CASE WHEN step_before ? 'stale' THEN step_before::text END
-FROM ledger_hold WHERE run_id = %(run)s ORDER BY created_at, ledger_hold.id
+FROM ledger_hold h WHERE run_id = %(run)s AND h.id > %(after)s AND h.id <= %(through)s ORDER BY created_at, h.id
 """
 
 
@@ -57,15 +60,18 @@ class Line(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, through: UUID | None = None) -> None:
+        """Of the stretch that ends at the hold `through`, or else of the latest."""
+        self.run, self.stretch = run, stretches.ending_at(run.id, through)
+        self.is_partial = through is not None or not self.stretch.is_first
         with connection.cursor() as cursor:
-            cursor.execute(_CALLS, {"origin": run.started_at, "run": run.id})
+            cursor.execute(_CALLS, {"origin": run.started_at, "run": run.id} | self.stretch._asdict())
             self.calls = list(map(ChartedCall._make, cursor.fetchall()))
+        self._steps_before, self._usd_before = self._before()
         self._ended = self._in_running_time()
 
     def cost_chart(self, applying: Limits) -> SafeString:
-        totals = accumulate(call.usd for _, _, call in self._ended)
+        totals = (self._usd_before + usd for usd in accumulate(call.usd for _, _, call in self._ended))
         points = [(end, total) for (_, end, _), total in zip(self._ended, totals, strict=True)]
         return charts.line("Cumulative cost", points, limit=applying.max_usd, limit_name="Budget")
 
@@ -89,10 +95,15 @@ class Timeline:
 
     def trace(self, request: HttpRequest, applying: Limits) -> Page[Line]:
         """Newest first."""
+        stretch = self.stretch
         origin, steps = self.run.started_at, accumulate(int(call.is_step) for call in self.calls)
-        places: list[tuple[float, int, Any, int | None]] = [(0, START, None, None)]
-        places += [(call.start_s, HOLD, call.id, step) for call, step in zip(self.calls, steps, strict=True)]
-        for source, others in ((CORRECTION, Correction.objects.filter(hold__run=self.run)), (EVENT, self.run.events)):
+        places: list[tuple[float, int, Any, int | None]] = [(0, START, None, None)] if stretch.is_first else []
+        places += [
+            (call.start_s, HOLD, call.id, self._steps_before + step)
+            for call, step in zip(self.calls, steps, strict=True)
+        ]
+        corrections = Correction.objects.filter(hold__run=self.run, hold__gt=stretch.after, hold__lte=stretch.through)
+        for source, others in ((CORRECTION, corrections), (EVENT, self._events())):
             places += [((at - origin).total_seconds(), source, pk, None) for at, pk in others.values_list("at", "id")]
         places.sort(reverse=True)
         page = by_position(request, lambda start, end: places[start:end])
@@ -108,7 +119,20 @@ class Timeline:
             lines.append(
                 Line(origin + timedelta(seconds=at_s), names.get(source) or row.kind, row, step, stale.get(pk))
             )
-        return Page(lines, page.first_url, page.next_url)
+        earlier = None if stretch.is_first else f"{request.path}?through={stretch.after}"
+        return Page(lines, request.path if "through" in request.GET else page.first_url, page.next_url or earlier)
+
+    def _events(self) -> QuerySet[RunEvent]:
+        return self.run.events.filter(at__gte=self.stretch.since, at__lt=self.stretch.until)
+
+    def _before(self) -> tuple[int, float]:
+        """The steps and spend of earlier stretches. Counted back from the totals, as the latest is read most."""
+        if self.stretch.is_first:
+            return 0, 0
+        since = self.run.holds.filter(id__gt=self.stretch.after).aggregate(
+            steps=Count("id", filter=Q(tool=None, embedding=None)), usd=Sum("cost_usd", default=0)
+        )
+        return self.run.steps - since["steps"], float(self.run.spent_usd - since["usd"])
 
     def _stale_steps(self, applying: Limits) -> dict[str, Step]:
         """Those that added to the stall score, by hold. What a step brought is known only when the next begins."""
@@ -117,7 +141,7 @@ class Timeline:
             if call.stale_before:
                 found[latest] = msgspec.json.decode(call.stale_before, type=Step)
             latest = call.id if call.is_step else latest
-        for at, stop in self.run.events.filter(kind="stop", data__reason="no_progress").values_list("at", "data"):
+        for at, stop in self._events().filter(kind="stop", data__reason="no_progress").values_list("at", "data"):
             at_s = (at - self.run.started_at).total_seconds()
             if earlier := [call.id for call in self.calls if call.is_step and call.start_s <= at_s]:
                 found[earlier[-1]] = Step(stale=dict.fromkeys(stop["tools"], 1), score=stop["used"])
@@ -132,6 +156,8 @@ class Timeline:
     def _in_running_time(self) -> list[tuple[float, float, ChartedCall]]:
         """The ended calls as (start, end, call), in order of end, without the waits for a decision."""
         ended, generation, waited_s, latest_s = [], 1, 0.0, 0.0
+        if self.calls and not self.stretch.is_first:
+            generation = 0  # So that all the time before it is left out, as a wait is.
         for call in self.calls:
             if call.generation != generation:
                 generation, waited_s = call.generation, waited_s + max(call.start_s - latest_s, 0)

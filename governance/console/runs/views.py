@@ -8,10 +8,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from governance.console.access import Request, allow, has_role
 from governance.console.confirming import confirmation
 from governance.console.downloads import Rows, csv_response, saved_as
-from governance.console.forms import posted, problems_on
+from governance.console.forms import posted, problems_on, require_valid
 from governance.console.paging import keyset
 from governance.console.recovery.forms import DecisionForm
-from governance.console.runs.forms import RunsForm, StopForm
+from governance.console.runs.forms import RunsForm, StopForm, StretchForm
 from governance.console.runs.timeline import Timeline
 from governance.console.runs.work import PAGE_BYTES, readable, work_of
 from governance.ledger.commands.runs import StopRun
@@ -41,7 +41,8 @@ def export(request: Request) -> StreamingHttpResponse:
 @allow(get="viewer")
 def run(request: Request, run_id: UUID) -> HttpResponse:
     found = get_object_or_404(Run.objects.select_related("tenant", "feature"), id=run_id)
-    applying, timeline = limits.of_run(limits.of_feature(found.feature), found), Timeline(found)
+    require_valid(stretch := StretchForm(request.GET))
+    applying, timeline = limits.of_run(limits.of_feature(found.feature), found), Timeline(found, **stretch.cleaned_data)
     context = {
         "run": found,
         "limits": applying,
@@ -49,6 +50,7 @@ def run(request: Request, run_id: UUID) -> HttpResponse:
         "cost_chart": timeline.cost_chart(applying),
         "rate_chart": timeline.rate_chart(applying),
         "metadata": [(key, readable(value)) for key, value in (found.metadata or {}).items()],
+        "calls_charted": len(timeline.calls) if timeline.is_partial else None,
         "has_calls": bool(timeline.calls),
         "trace": timeline.trace(request, applying),
         "work": work_of([found], PAGE_BYTES).get(found.id),

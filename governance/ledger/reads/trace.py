@@ -2,39 +2,60 @@
 
 from datetime import datetime
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db import connection
 
 from governance.ledger.models import Correction, Hold, RunEvent
+from governance.ledger.reads import stretches
 from tenants.money import plain
 
 _ENDINGS = {"settled": "settle", "released": "release", "expired": "expiry"}
 # Within one commit, which has one time, `rank` is the order of cause and effect.
-_PLACES = """
-SELECT position, at, source, id FROM (SELECT *, row_number() OVER (ORDER BY at, rank, serial, id) AS position FROM (
-    SELECT started_at AS at, 0 AS rank, 'start' AS source, 0 AS serial, '' AS id FROM ledger_run WHERE id = %(run)s
-    UNION ALL SELECT created_at, 2, 'hold', 0, id::text FROM ledger_hold WHERE run_id = %(run)s
-    UNION ALL SELECT ended_at, 3, 'ending', 0, id::text FROM ledger_hold WHERE run_id = %(run)s AND state <> 'open'
-    UNION ALL SELECT at, 4, 'correction', c.id, c.id::text FROM ledger_correction c
-        JOIN ledger_hold h ON h.id = hold_id WHERE run_id = %(run)s
-    UNION ALL SELECT at, 5, 'event', id, id::text FROM ledger_runevent WHERE run_id = %(run)s
-) entries) places WHERE position < %(before)s ORDER BY position DESC LIMIT %(limit)s
+_HOLDS = "run_id = %(run)s AND h.id > %(after)s AND h.id <= %(through)s"
+_PLACES = f"""
+SELECT position, at, source, id FROM (SELECT *, row_number() OVER (ORDER BY at, rank, serial, hold) AS position FROM (
+    SELECT started_at AS at, 0 AS rank, 'start' AS source, 0 AS serial, NULL::uuid AS hold FROM ledger_run
+        WHERE id = %(run)s AND %(is_first)s
+    UNION ALL SELECT created_at, 2, 'hold', 0, id FROM ledger_hold h WHERE {_HOLDS}
+    UNION ALL SELECT ended_at, 3, 'ending', 0, id FROM ledger_hold h WHERE {_HOLDS} AND state <> 'open'
+    UNION ALL SELECT at, 4, 'correction', c.id, NULL FROM ledger_correction c
+        JOIN ledger_hold h ON h.id = hold_id WHERE {_HOLDS}
+    UNION ALL SELECT at, 5, 'event', id, NULL FROM ledger_runevent
+        WHERE run_id = %(run)s AND at >= %(since)s AND at < %(until)s
+) entries) places, coalesce(hold::text, serial::text) id
+WHERE position < %(before)s ORDER BY position DESC LIMIT %(limit)s
 """
+NEWEST = 2**62
 
 
 class Entry(NamedTuple):
-    position: int  # From 1.
     at: datetime
     kind: str
     data: dict[str, Any]
 
 
-def trace(run_id: str, *, limit: int, before: int | None = None, for_admins: bool) -> list[Entry]:
-    """Newest first. Who stopped, decided or corrected, and why, may concern other tenants, so only admins see it."""
-    with connection.cursor() as cursor:
-        cursor.execute(_PLACES, {"run": run_id, "before": before or 2**62, "limit": limit})
-        places = cursor.fetchall()
+class Place(NamedTuple):
+    """Where a page begins: before this position, counted from 1, in the stretch that ends at `through`."""
 
+    before: int = NEWEST
+    through: UUID | None = None
+
+
+def trace(run_id: str, *, limit: int, at: Place, for_admins: bool) -> tuple[list[Entry], Place | None]:
+    """Newest first, and where the next page begins. Only admins see who stopped, decided or corrected, and why."""
+    stretch = stretches.ending_at(run_id, at.through)
+    with connection.cursor() as cursor:
+        page = {"run": run_id, "before": at.before, "limit": limit, "is_first": stretch.is_first}
+        cursor.execute(_PLACES, page | stretch._asdict())
+        places = cursor.fetchall()
+    entries = _entries(places, for_admins)
+    if places and places[-1][0] > 1:
+        return entries, Place(places[-1][0], stretch.through)
+    return entries, None if stretch.is_first else Place(through=stretch.after)
+
+
+def _entries(places: list[tuple[int, datetime, str, str]], for_admins: bool) -> list[Entry]:
     def ids(*sources: str) -> list[Any]:
         return [place[3] for place in places if place[2] in sources]
 
@@ -42,7 +63,7 @@ def trace(run_id: str, *, limit: int, before: int | None = None, for_admins: boo
     first_fixes = {str(fix.hold_id): fix for fix in Correction.objects.filter(hold__in=ids("ending")).order_by("-id")}
     fixes, events = Correction.objects.in_bulk(ids("correction")), RunEvent.objects.in_bulk(ids("event"))
     entries = []
-    for position, at, source, key in places:
+    for _, at, source, key in places:
         kind, data = source, {}
         if source == "hold":
             data = _held(holds[key])
@@ -52,8 +73,9 @@ def trace(run_id: str, *, limit: int, before: int | None = None, for_admins: boo
             data = _corrected(fixes[int(key)])
         elif source == "event":
             kind, data = events[int(key)].kind, events[int(key)].data
+        # Those may concern other tenants.
         hidden = () if for_admins else ("actor", "note") if kind in ("decision", "correction") else ("actor",)
-        entries.append(Entry(position, at, kind, {k: v for k, v in data.items() if v is not None and k not in hidden}))
+        entries.append(Entry(at, kind, {k: v for k, v in data.items() if v is not None and k not in hidden}))
     return entries
 
 
