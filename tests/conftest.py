@@ -1,5 +1,6 @@
 """Fixtures for every test. Nothing here touches a real installation."""
 
+import gc
 import os
 from contextlib import ExitStack, contextmanager
 
@@ -25,6 +26,15 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("repeatable")
 
 SHARED_POSTGRES = pytest.StashKey[Postgres]()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The SDKs and frameworks are a great many objects, which every collection would walk.
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return os.process_cpu_count() + 1  # Tests often wait for a server or a timeout.
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -10,3 +10,4 @@ os.environ.update(SPENDBRAKE_SECRET_KEY=postgres.SECRET_KEY, DATABASE_URL="postg
 from governance.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # Or each test client would list every static file first.

@@ -65,7 +65,7 @@ class Timeline:
         self.run, self.stretch = run, stretches.ending_at(run.id, through)
         self.is_partial = through is not None or not self.stretch.is_first
         with connection.cursor() as cursor:
-            cursor.execute(_CALLS, {"origin": run.started_at, "run": run.id} | self.stretch._asdict())
+            cursor.execute(_CALLS, {"origin": run.started_at, "run": run.id, **self.stretch._asdict()})
             self.calls = list(map(ChartedCall._make, cursor.fetchall()))
         self._steps_before, self._usd_before = self._before()
         self._ended = self._in_running_time()
