@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import django
+from django.core.management import call_command
 from psycopg.conninfo import make_conninfo
 
 from governance import config
@@ -50,21 +52,31 @@ def restore(*, path: Path) -> None:
         if config.secret_key() not in ("", key):
             source = "SPENDBRAKE_SECRET_KEY" if config.text("SPENDBRAKE_SECRET_KEY") else config.secret_key_file()
             raise LaunchError(f"{source} is not this backup's secret key. Restore without it, in a new data folder.")
-        with database.reached(create=True), database.schema_lock() as connection:
-            if connection.execute("SELECT WHERE to_regclass('django_migrations') IS NOT NULL").rowcount:
-                raise LaunchError(
-                    f"There is data in {database.describe()}. Restore to a new data folder or an empty database."
-                )
-            if not config.secret_key():
-                secret.save(key)
-            options = ("--single-transaction", "--no-owner", "--no-privileges")
-            with (
-                _running("pg_restore", *options, stdin=subprocess.PIPE, bufsize=0) as load,
-                archive.open(DUMP) as member,
-                suppress(BrokenPipeError),  # pg_restore says why it stopped reading.
-            ):
-                shutil.copyfileobj(member, load.stdin)
-            connection.execute("ANALYZE")  # A dump carries no statistics for the planner.
+        with database.reached(create=True):
+            _load(archive, key)
+            django.setup()
+            try:
+                call_command("prepare")  # An earlier release may have written the backup.
+            finally:
+                database.drop_connections()
+
+
+def _load(archive: zipfile.ZipFile, key: str) -> None:
+    with database.schema_lock() as connection:
+        if connection.execute("SELECT WHERE to_regclass('django_migrations') IS NOT NULL").rowcount:
+            raise LaunchError(
+                f"There is data in {database.describe()}. Restore to a new data folder or an empty database."
+            )
+        if not config.secret_key():
+            secret.save(key)
+        options = ("--single-transaction", "--no-owner", "--no-privileges")
+        with (
+            _running("pg_restore", *options, stdin=subprocess.PIPE, bufsize=0) as load,
+            archive.open(DUMP) as member,
+            suppress(BrokenPipeError),  # pg_restore says why it stopped reading.
+        ):
+            shutil.copyfileobj(member, load.stdin)
+        connection.execute("ANALYZE")  # A dump carries no statistics for the planner.
 
 
 @contextmanager

@@ -113,6 +113,10 @@ def run(name: str, options: list[str]) -> None:
         try:
             _get_ready_for(name)
             command.run_from_argv(argv)
+        except db.ProgrammingError, psycopg.ProgrammingError:
+            if name not in ("migrate", "prepare"):  # Checked only now, since it is slow and a kill should be quick.
+                import_string("governance.launcher.installation.check_up_to_date")()
+            raise
         finally:
             database.drop_connections()
 

@@ -23,9 +23,8 @@ def prepare() -> None:
         installed = database.is_installed()
         if installed:
             check_secret_key()
-        executor = MigrationExecutor(connection)
-        if plan := executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            logger.info("Migrating the database", extra={"migrations": len(plan)})
+        if missing := _missing_migrations():
+            logger.info("Migrating the database", extra={"migrations": missing})
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         sync_bundled()
         if not installed:
@@ -42,6 +41,18 @@ def check_secret_key() -> None:
             "This database was set up with another secret key. Set SPENDBRAKE_SECRET_KEY to the first node's key, "
             "which is in the file secret-key in its data folder and in every backup."
         )
+
+
+def check_up_to_date() -> None:
+    if _missing_migrations():
+        raise LaunchError(
+            "This database is from an earlier release. Stop every node, then run `spendbrake prepare` to upgrade it."
+        )
+
+
+def _missing_migrations() -> int:
+    executor = MigrationExecutor(connection)
+    return len(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 def _fingerprint() -> str:

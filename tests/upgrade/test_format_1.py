@@ -24,14 +24,22 @@ KNOWN = json.loads((HERE / "format_1.json").read_text())
 NOT_STORED = ("limits", "headline")
 
 
+def spendbrake(url, *arguments):
+    env = clean_environment() | {"DATABASE_URL": url, "SPENDBRAKE_SECRET_KEY": SECRET_KEY}
+    return subprocess.run([SPENDBRAKE, *arguments], env=env, capture_output=True, text=True)
+
+
 @pytest.fixture
-def upgraded(postgres, django_db_setup, django_db_blocker):
-    """What the upgrade logged. The database's clock stands where the recipe left it."""
+def upgraded(postgres, django_db_setup, django_db_blocker, tmp_path):
+    """What the upgrade logged, as a backup was restored. The database's clock stands where the recipe left it."""
     before = settings.DATABASE_URL
+    with postgres.database(migrated=False) as old:
+        sql(old, (HERE / "format_1.sql").read_text())
+        assert "from an earlier release" in spendbrake(old, "verify").stderr.splitlines()[1]
+        spendbrake(old, "backup", tmp_path / "old.zip")
     with postgres.database(migrated=False) as url, django_db_blocker.unblock():
-        sql(url, (HERE / "format_1.sql").read_text())
-        env = clean_environment() | {"DATABASE_URL": url, "SPENDBRAKE_SECRET_KEY": SECRET_KEY}
-        done = subprocess.run([SPENDBRAKE, "prepare"], env=env, capture_output=True, text=True, check=True)
+        done = spendbrake(url, "restore", tmp_path / "old.zip")
+        assert done.returncode == 0, done.stderr
         point_django_at(url)
         try:
             yield done.stdout + done.stderr
