@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from django.db import connection
 
 from governance.alerts.wording import budget_of
+from governance.ledger.budgets.matching import covers_model
 from governance.ledger.models import Alert
 from governance.ledger.reads import reports
 from governance.ledger.reads.standing import BudgetMeter, Whose, meters_of
@@ -29,9 +30,10 @@ DAY_S = 86_400
 FURTHEST_S = 300 * DAY_S  # A message names no year.
 
 _ASKED = """json_to_recordset(%(asked)s::json)
-    asked (n int, tenant text, "user" text, key int8, feature text, model text, first date, today date)"""
-_COVERED = """(asked.key IS NULL OR key_id = asked.key) AND (asked.feature IS NULL OR {feature} = asked.feature)
-    AND (asked.model IS NULL OR asked.model IN (granted_model, spent.model))"""
+    asked (n int, tenant text, "user" text, key int8, feature text, models text[], first date, today date)"""
+_COUNTED = "coalesce(nullif(granted_model, ''), spent.model)"
+_COVERED = f"""(asked.key IS NULL OR key_id = asked.key) AND (asked.feature IS NULL OR {{feature}} = asked.feature)
+    AND (asked.models IS NULL OR {_COUNTED} = ANY (asked.models))"""
 _LATEST = f"""(SELECT created_at, cost_usd, "user", key_id, feature_id, model, granted_model FROM ledger_hold
     WHERE {{}} ORDER BY id DESC LIMIT {SEARCHED_HOLDS})"""
 _PACES = f"""
@@ -42,7 +44,8 @@ SELECT n, sum(cost_usd), min(created_at), count(*) FROM {_ASKED}, LATERAL (
     LIMIT {PACE_HOLDS}
 ) latest WHERE created_at > %(since)s GROUP BY n
 """
-_DAYS = f"""SELECT date, spent.feature, spent.model, spent_usd FROM {{}} spent WHERE {{}} AND payer = asked.tenant
+_DAYS = f"""SELECT date, spent.feature, spent.model, {_COUNTED}, spent_usd
+    FROM {{}} spent WHERE {{}} AND payer = asked.tenant
     AND date >= least(first, today - {AVERAGE_DAYS - 1}) AND {_COVERED.format(feature="spent.feature")}"""
 _SPENT = f"""
 SELECT n, days.* FROM {_ASKED}, LATERAL (
@@ -68,6 +71,7 @@ class _Day(NamedTuple):
     date: date
     feature: str
     model: str
+    counted_model: str
     spent_usd: Decimal
 
 
@@ -104,17 +108,20 @@ def _ahead(budgets: list[tuple[str, BudgetMeter]], now: datetime) -> Mapping[tup
     asked = [
         {**meter._asdict(), "n": n, "tenant": slug, "first": _first(meter)} for n, (slug, meter) in enumerate(budgets)
     ]
-    values: dict[str, Any] = {"asked": msgspec.json.encode(asked).decode(), "since": now - PACE_WINDOW}
     spent: defaultdict[int, list[_Day]] = defaultdict(list)
     with connection.cursor() as cursor:
-        cursor.execute(_PACES, values)
+        cursor.execute(_SPENT, {"asked": msgspec.json.encode(asked).decode()})
+        for n, *columns in cursor:
+            day, model = _Day(*columns), budgets[n][1].model
+            if model is None or covers_model(model, day.counted_model):
+                spent[n].append(day)
+        for n, (_, meter) in enumerate(budgets):  # A budget's model has many names, and these are the ones in use.
+            asked[n]["models"] = meter.model and [meter.model, *{day.counted_model for day in spent[n]}]
+        cursor.execute(_PACES, {"asked": msgspec.json.encode(asked).decode(), "since": now - PACE_WINDOW})
         paces = {
             n: float(usd or 0) / max((now - first_at).total_seconds(), 1 if holds == PACE_HOLDS else SHORTEST_SPAN_S)
             for n, usd, first_at, holds in cursor
         }
-        cursor.execute(_SPENT, values)
-        for n, *day in cursor:
-            spent[n].append(_Day(*day))
     return {
         (slug, meter): Forecast(
             meter,

@@ -12,7 +12,9 @@ MOST_RELEASE_WORDS = 6
 ANY_RELEASE = "*"  # Ends a bundled row's name where genai-prices gives that price to every release of the model.
 # The part of a fine-tuned model's name that is its owner's: OpenAI's, then Azure's.
 FINE_TUNE = re.compile(r"(ft:[^:]+):.*|(.+\.ft)-.*", re.DOTALL)
-ROUTING_SUFFIX = re.compile(r"(?<=.):(free|nitro|floor|exacto|thinking)\Z")  # OpenRouter's.
+ROUTING_SUFFIX = re.compile(r"(?<=.):(free|nitro|floor|exacto|thinking|batch)\Z")  # OpenRouter's.
+RELEASE_NUMBER = re.compile(r"(?<=.)-\d{3,4}\Z", re.ASCII)  # gemini-2.0-flash-001, grok-4-0709.
+VERSION_FIRST = re.compile(r"claude-(\d(?:-\d)?)-([a-z]+)", re.ASCII)  # claude-4-sonnet is claude-sonnet-4.
 # Bedrock puts a region and the maker before a model's name, and a version after it.
 BEDROCK_ID = re.compile(r"(?:[a-z-]+\.)?[a-z]+\.([a-z].*?)(?:(?<=\d{8})-v\d+:\d+|-v1(?::0)?)?", re.ASCII)
 
@@ -49,15 +51,22 @@ def spellings(name: str) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=4096)
 def common_name(name: str) -> str:
     """Without what providers write in different ways: claude-sonnet-4.5, claude-sonnet-4-0, mistral-large-latest."""
-    return name.lower().replace(".", "-").removesuffix("-latest").removesuffix("-0")
+    dashed = VERSION_FIRST.sub(r"claude-\2-\1", name.lower().replace(".", "-"))
+    return dashed.removesuffix("-latest").removesuffix("-0")
 
 
 @functools.lru_cache(maxsize=4096)
 def common_names(model: str) -> frozenset[str]:
     """Each name that stands for this model at any provider, in a budget or a list of allowed models."""
-    names = candidates(model)
-    at_bedrock = BEDROCK_ID.fullmatch(names[-1])
-    return frozenset(map(common_name, (*names, *(candidates(at_bedrock[1]) if at_bedrock else ()))))
+    names = {*candidates(model), *candidates(ROUTING_SUFFIX.sub("", model.lower())), *candidates(without_host(model))}
+    return frozenset(map(common_name, names | set(map(unnumbered, names))))
+
+
+def without_host(name: str) -> str:
+    """Without what a router or a cloud puts around the maker's name for a model."""
+    bare = ROUTING_SUFFIX.sub("", name.lower()).split("/", MAX_PREFIXES)[-1]
+    at_bedrock = BEDROCK_ID.fullmatch(bare)
+    return at_bedrock[1] if at_bedrock else bare
 
 
 def without_release(name: str) -> list[str]:
@@ -70,6 +79,10 @@ def without_release(name: str) -> list[str]:
 
 def undated(name: str) -> str:
     return DATE_SUFFIX.sub("", name)
+
+
+def unnumbered(name: str) -> str:
+    return RELEASE_NUMBER.sub("", name)
 
 
 def provider_id(name: str) -> str:

@@ -7,7 +7,7 @@ import pytest
 from governance.alerts import wording
 from governance.ledger.models import Alert
 from tests.alerts.test_messages import HOSTILE
-from tests.support.ledger import supervise, unique
+from tests.support.ledger import model_call, supervise, unique
 
 DAY_S = 86_400
 
@@ -76,6 +76,16 @@ def test_a_month_is_forecast_by_the_last_days_and_not_by_the_last_hour(admin, cl
         "The month resets in 3 weeks, at 00:00 on Wed 1 Jul (UTC).",
         "Top spenders: default $80.00.",
     ]
+
+
+def test_a_models_forecast_counts_it_under_every_name(admin, sweep, hook):
+    slack, acme = hook(), admin.tenant()
+    admin.budget("day", "10", tenant="acme", model="gpt-4o")
+    for model, usd in (("openai/gpt-4.1", "5"), ("openai/gpt-4o", "8")):
+        acme.settle(acme.reserve(**model_call(model=model), provider="openrouter"), usd=usd)
+    sweep(239)
+    assert lines_of(slack)[1].startswith("At this pace")
+    assert "Top spenders: default on openai/gpt-4o $8.00." in lines_of(slack)
 
 
 def test_a_users_alert_counts_that_user_alone_and_the_name_stays_text(admin, clock, sweep, hook):

@@ -106,3 +106,18 @@ def test_a_greedy_client_spends_nine_tenths_of_its_limit_and_never_more(new_agen
         pass
     assert reply.json()["error"]["code"] == "tenant_daily_limit"
     assert Decimal("0.45") <= sum(hold["cost_usd"] for hold in agent.holds) <= Decimal("0.50")
+
+
+def test_a_tenants_limit_refuses_plainly_where_a_downgrade_is_not_on_offer(new_agent):
+    agent = new_agent(limit="0.002", on_limit="downgrade", fallback_model="model-cheap")
+    reply = agent.post("chat", body_for("chat"))
+    assert (reply.status_code, reply.json()["error"]["code"]) == (402, "tenant_daily_limit")
+
+
+def test_an_observing_budget_judges_a_call_by_its_counted_input(new_agent):
+    agent = new_agent()
+    budget = {"tenant": agent.tenant, "period": "month", "limit_usd": "0.30", "mode": "observe"}
+    ok(agent.admin.post("/budgets", json=budget))
+    for words, expected in ((20_000, 0), (150_000, 1)):
+        ok(agent.post("messages", body_for("messages", "word " * words)))
+        assert ok(agent.admin.get(f"/tenants/{agent.tenant}/budgets"))["results"][0]["would_refuse"] == expected

@@ -1,10 +1,14 @@
 """Which budgets and counters a call falls under. No I/O."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from governance.ledger.budgets.periods import CREDIT
 from governance.ledger.engine.budget_rows import BudgetState, CounterState, Move
 from governance.pricing.names import common_name, common_names
+
+# A call with an advisor or fallbacks counts for several models. Their names are stored as one, with this between them.
+AND = " + "
+MOST_MODELS_CHARGED = 6  # The stored name is part of the totals' keys, whose size PostgreSQL limits.
 
 
 def in_force(budgets: Iterable[BudgetState]) -> list[BudgetState]:
@@ -22,7 +26,18 @@ def narrows_to(narrowed: BudgetState | CounterState, feature: str, model: str) -
 
 def covers_model(name: str, counted: str) -> bool:
     """A model's budget also covers its dated names, and the same model at another provider."""
-    return common_name(name) in common_names(counted)
+    return any(common_name(name) in common_names(model) for model in counted.split(AND))
+
+
+def together(models: Iterable[str]) -> str:
+    return AND.join(dict.fromkeys(models))
+
+
+def charged_models(granted: str, used: Collection[str] | None) -> str:
+    """The call's own model, and those of the others that took part. `used` is None if that is not known."""
+    own, *others = granted.split(AND)
+    kept = [other for other in others if used is None or any(covers_model(other, name) for name in used)]
+    return together([own, *kept][:MOST_MODELS_CHARGED])
 
 
 def covers(counter: CounterState, move: Move) -> bool:

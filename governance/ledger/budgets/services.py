@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 from django.db.models import F, Q
 
-from governance.ledger.budgets import credits, periods, wording
+from governance.ledger.budgets import credits, matching, periods, wording
 from governance.ledger.engine.budget_rows import BudgetState
 from governance.ledger.models import Feature, ObservedTotal
 from governance.pricing.models import Price
+from governance.pricing.names import unnumbered, without_host
 from governance.pricing.selectors import find_rates
 from tenants import audit, crowding, subjects
 from tenants.editing import assign, check_text, check_version, differences
@@ -129,7 +130,7 @@ def _counted(values: Values) -> tuple[str, str]:
 def priced_name(model: str) -> str | None:
     """The name of its price row, which every other name of the model leads to."""
     if rates := find_rates(model):
-        return rates.model
+        return rates.model if rates.own_name else _at_every_provider(rates.model)
     return model.lower() if Price.objects.filter(model=model.lower()).exists() else None  # At some provider only.
 
 
@@ -141,6 +142,14 @@ def _model(name: str | None) -> str:
         return priced
     text = f"The model {name!r} has no price. Check the name."
     raise Problem("unknown_model", text, errors={"model": text})
+
+
+def _at_every_provider(row: str) -> str:
+    """The maker's name in place of a host's. It has no release number if the model is also sold without one."""
+    if (makers := find_rates(without_host(row))) and matching.covers_model(makers.model, row):
+        row = makers.model
+    plain = find_rates(unnumbered(row))
+    return unnumbered(row) if plain and plain.model == row else row
 
 
 def _set(budget: Budget, values: Values) -> None:

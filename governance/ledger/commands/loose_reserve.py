@@ -56,11 +56,15 @@ class LooseReserve(Reserve, kw_only=True):
             return True
         if offer.obstacle and not next(offers.on_each_model(here, self.order.at_its_least())).refusal:
             return True
-        left, last_step = offers.outlook(here, offer, self.smallest_order(here))
+        smallest = self.smallest_order(here)
+        observers = offers.would_refuse(here, offer, smallest)
+        if observers and len(offers.would_refuse(here, offer, smallest.at_its_least())) < len(observers):
+            return True
+        left, last_step = offers.outlook(here, offer, smallest)
         return last_step and left.steps != 0
 
 
 def _would_do(here: Situation, smaller: Order, refusal: Refusal) -> bool:
     """Whether the smaller order would get a better answer than this refusal."""
-    verdicts = (offer.refusal for offer in offers.on_each_model(here, smaller))
-    return any(least is None or (refusal.final and not least.final) for least in verdicts)
+    least = offers.best_offer(here, smaller).refusal
+    return least is None or (refusal.final and not least.final)

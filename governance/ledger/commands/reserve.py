@@ -10,6 +10,7 @@ from governance.ledger import ids, rules
 from governance.ledger.access import callers, on_behalf
 from governance.ledger.budgets import periods, spenders, thresholds
 from governance.ledger.budgets.spenders import Spender
+from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.command import Command
 from governance.ledger.engine.rows import HoldState
 from governance.ledger.engine.working_set import WorkingSet
@@ -109,13 +110,15 @@ class Reserve(Command[Grant], kw_only=True):
         if here.run and (too_many := allowances.refuse_free_calls(here.run, working.now)):
             self._refuse(here, too_many)
 
-        left, last_step = offers.outlook(here, offer, self.smallest_order(here))
+        smallest = self.smallest_order(here)
+        left, last_step = offers.outlook(here, offer, smallest)
+        observers = offers.would_refuse(here, offer, smallest)
         hold = self._hold(here, offer, key)
         hold.lowered = offer.lowered
         if not self.dry_run:
             self._keep(here)
             _keep_progress(here, offer.quote.call)
-            _observe(here, offer)
+            _observe(working, observers, hold)
             charges.open_hold(working, hold, here.spender, here.run)
         return _grant(here, hold, left, last_step, offer.size if offer.lowered else None)
 
@@ -270,13 +273,10 @@ def _trace(here: Situation, problem: Problem) -> None:
         refusal_counts.trace(here.working, here.run, {"reason": problem.code, "detail": problem.detail})
 
 
-def _observe(here: Situation, granted: Offer) -> None:
-    """Count the call for each observing budget that would have refused it."""
-    usd = granted.quote.call.usd
-    for each in granted.budgets:
-        if not each.enforces and rules.lacks_room(each, usd):
-            whose = {"budget_id": each.budget.id, "tenant_id": each.counter.tenant_id, "subject": each.counter.subject}
-            here.working.append("add_observed", date=each.today.date, amount_usd=usd, **whose)
+def _observe(working: WorkingSet, would_refuse: list[BudgetStanding], hold: HoldState) -> None:
+    for each in would_refuse:
+        whose = {"budget_id": each.budget.id, "tenant_id": each.counter.tenant_id, "subject": each.counter.subject}
+        working.append("add_observed", date=each.today.date, amount_usd=hold.amount_usd, **whose)
 
 
 def _keep_progress(here: Situation, granted: rules.Call) -> None:

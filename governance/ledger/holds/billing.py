@@ -51,6 +51,8 @@ def for_usage(working: WorkingSet, hold: HoldState, reported: Reported) -> tuple
     ending = Ending("settled", hold.amount_usd, True, usage.total_input_tokens, usage.total_output_tokens)
     ending.reported = not reported.estimated
     ending.cached_tokens = sum(part.cache_read_tokens for part in (usage, *usage.parts))
+    names = (reported.model, usage.model, *(part.model for part in usage.parts))
+    ending.models_used = [each.model for name in names if (each := _rates(working, hold, name))]
     if rates:
         ending.model, ending.price_id = rates.model, rates.id
     if asked and reported.provider_chose:  # This raises everyone's holds, so no caller may bring it about.

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from governance.ledger.budgets import counters, spenders, thresholds
+from governance.ledger.budgets import counters, matching, spenders, thresholds
 from governance.ledger.budgets.spenders import Spender
 from governance.ledger.engine.budget_rows import CounterState, Move
 from governance.ledger.engine.rows import HoldState, Limits, RunState, UsageChange
@@ -31,6 +31,7 @@ class Ending(Struct):
     model: str | None = None
     price_id: int | None = None
     cached_tokens: int | None = None
+    models_used: list[str] | None = None  # All that the reply names, if there is a reply.
     discount_percent: Decimal = ZERO  # The provider's, where `usd` was worked out with it.
     unconfirmed_usd: Decimal = ZERO  # The part of `usd` that the installation's budgets leave out.
 
@@ -77,6 +78,8 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
         _count_usage(working, hold, spender, -1)
         amounts = {"before_state": hold.state, "before_usd": before_usd, "after_usd": ending.usd}
         working.append("add_corrections", hold_id=hold.id, at=working.now, actor=actor, reason=why_again, **amounts)
+    if (charged_models := matching.charged_models(counted_model, ending.models_used)) != counted_model:
+        _recount(working, hold, spender, counted_model := charged_models)
     hold.state, hold.cost_usd, hold.estimated, hold.due_at = ending.state, ending.usd, ending.estimated or None, None
     hold.input_tokens = hold.held_input_tokens if ending.input_tokens is None else ending.input_tokens
     hold.output_tokens = hold.held_output_tokens if ending.output_tokens is None else ending.output_tokens
@@ -110,6 +113,16 @@ def end_hold(working: WorkingSet, hold: HoldState, ending: Ending, why_again: st
         if actor is None:
             _feed_rate_rules(run, feature, hold, working.now)
         working.count_run(run)
+
+
+def _recount(working: WorkingSet, hold: HoldState, spender: Spender, models: str) -> None:
+    """Take the hold, as it stands, off the counters of any other model than these."""
+    spent_usd, held_usd = hold.cost_usd or ZERO, hold.amount_usd if hold.state == "open" else ZERO
+    shared_usd = spent_usd - (hold.unconfirmed_usd or ZERO)
+    lowered = _move_counters(working, hold, spender, -spent_usd, -shared_usd, -held_usd)
+    hold.granted_model = models
+    _move_counters(working, hold, spender, spent_usd, shared_usd, held_usd)
+    thresholds.after_refund(lowered)
 
 
 def _load_counters(working: WorkingSet, hold: HoldState, spender: Spender) -> None:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from governance.ledger import refusals, rules
 from governance.ledger.access.callers import Caller
+from governance.ledger.budgets import matching
 from governance.ledger.budgets.spenders import Spender
 from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.rows import Limits, PayerState, RunState
@@ -54,8 +55,8 @@ class Offer(Struct):
 def best_offer(here: Situation, order: Order, slack: Slack | None = None) -> Offer:
     """As asked if that fits. Else shrunk, or on the feature's cheaper model. Else the refusal of its smallest form."""
     first = _fitted(here, order, slack, here.run.model if here.run else None)
-    short_of_money = any(each and each.code in MONEY_OF_THE_RUN for each in (first.squeezed_by, first.refusal))
-    if not (short_of_money and (cheaper := _cheaper_model(here, first))):
+    downgrades = _calls_for_a_downgrade(first.squeezed_by) or _calls_for_a_downgrade(first.refusal)
+    if not (downgrades and (cheaper := _cheaper_model(here, first))):
         return first
     second = _fitted(here, order, slack, cheaper)
     second.obstacle, second.squeezed_by = first.obstacle, first.squeezed_by
@@ -68,6 +69,22 @@ def outlook(here: Situation, offer: Offer, smallest: Order) -> tuple[rules.Remai
     if not rules.is_last_step(left, offer.quote.call):
         return left, False
     return left, all(rules.is_last_step(left, another.quote.call) for another in on_each_model(here, smallest))
+
+
+def would_refuse(here: Situation, granted: Offer, smallest: Order) -> list[BudgetStanding]:
+    """The observing budgets that would have refused the call, and not just had it shrunk or downgraded."""
+    short = [each for each in granted.budgets if not each.enforces and rules.lacks_room(each, granted.quote.call.usd)]
+    if not short:
+        return []
+    least = weigh(here, smallest, granted.quote.model)
+    cheaper = _cheaper_model(here, least)
+    downgraded = weigh(here, smallest, cheaper) if cheaper else least
+
+    def refuses(observer: BudgetStanding, offer: Offer) -> bool:
+        applies = any(each.budget is observer.budget for each in offer.budgets)
+        return applies and rules.lacks_room(observer, offer.quote.call.usd)
+
+    return [each for each in short if refuses(each, least) and (not each.budget.model or refuses(each, downgraded))]
 
 
 def on_each_model(here: Situation, order: Order) -> Iterator[Offer]:
@@ -102,16 +119,18 @@ def refusals_of(here: Situation, order: Order, quoted: Quote, budgets: list[Budg
     working = here.working
     switches = working.engaged(here.tenant.slug, here.limits.slug, switch_names(quoted.model, quoted.rates))
     _require_allowed(here, quoted.model, quoted.rates)
-    for other, _ in order.also:
-        rates = working.rates(other, None, working.now)
+    for (other, _), rates in zip(order.also, quoted.others, strict=True):
         _require_allowed(here, other, rates)
         switches += working.engaged(None, None, switch_names(other, rates))
     return rules.every_refusal(quoted.call, switches, here.run, here.limits, budgets, working.now)
 
 
 def counted_model(quoted: Quote) -> str:
-    """The name that budgets go by: its price row's, which all its other names lead to."""
-    return quoted.rates.model if quoted.rates else ""
+    """The name that budgets go by: its price row's, with those of the other models that it may be charged for."""
+    if not quoted.others:
+        return quoted.rates.model if quoted.rates else ""
+    assert quoted.rates
+    return matching.together([quoted.rates.model, *(rates.model for rates in quoted.others if rates.id is not None)])
 
 
 def _require_allowed(here: Situation, model: str | None, rates: Rates | None) -> None:
@@ -138,6 +157,13 @@ def _fitted(here: Situation, order: Order, slack: Slack | None, instead: str | N
     offer.obstacle, offer.squeezed_by = obstacle, at(sizes.usual).refusal
     offer.size, offer.lowered = size, fitting.lowered(sizes.asked, size)
     return offer
+
+
+def _calls_for_a_downgrade(refusal: Refusal | None) -> bool:
+    """The run's money is short, or the budget for one model is."""
+    if refusal is None or not refusal.final:
+        return False
+    return refusal.code in MONEY_OF_THE_RUN or bool(refusal.budget and refusal.budget.budget.model)
 
 
 def _cheaper_model(here: Situation, offer: Offer) -> str | None:

@@ -52,6 +52,7 @@ class Quote(Struct):
     input_tokens: int | None = None
     output_tokens: int | None = None
     note: str | None = None
+    others: tuple[Rates, ...] = ()  # Of the order's `also`.
 
 
 class Unpriced(Problem):
@@ -80,8 +81,8 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
     added_output = order.uncapped_choices * limits.default_output_tokens
     ask = _widened(order, order.ask, rates, more_input, added_output)
     usd, input_tokens, output_tokens = _most_usd(working, order, rates, ask), ask.input_tokens, ask.output_tokens
-    for other, asked in order.also:
-        its_rates = _rates(working, other, order.provider)
+    others = tuple(_rates(working, other, order.provider) for other, _ in order.also)
+    for its_rates, (_, asked) in zip(others, order.also, strict=True):
         its_ask = _widened(order, asked, its_rates, more_output=added_output)
         usd += _most_usd(working, order, its_rates, its_ask)
         input_tokens, output_tokens = input_tokens + its_ask.input_tokens, output_tokens + its_ask.output_tokens
@@ -90,7 +91,7 @@ def quote(working: WorkingSet, order: Order, limits: Limits, instead: str | None
             raise NotAllowed(order.open_ended, limits.slug)
         usd += limits.unbounded_call_usd
     call = Call(usd, input_tokens + output_tokens, embedding=is_embedding(working, order))
-    return Quote(call, model, rates, input_tokens, output_tokens)
+    return Quote(call, model, rates, input_tokens, output_tokens, others=others)
 
 
 def is_embedding(working: WorkingSet, order: Order) -> bool:

@@ -4,7 +4,6 @@ from django.db import models
 
 from governance.ledger.budgets import plans, services
 from governance.manifest.sections.base import Change, OneByOne, Stored, Values, columns_of, without
-from governance.pricing.selectors import find_rates
 from tenants.errors import Problem, invalid
 from tenants.models import DAILY, Budget, Plan
 
@@ -52,7 +51,7 @@ class Budgets(OneByOne):
         values["per"] = values["per"] or next((name for name in ("user", "key") if values[name]), owners_per)
         values["mode"] = values.get("mode") or "enforce"
         if model := values["model"]:
-            values["model"] = rates.model if (rates := find_rates(model)) else model.lower()
+            values["model"] = services.priced_name(model) or model.lower()
         if _is_credit(values):
             raise invalid({"period": "A tenant's credit is money, and no setting. Add it in the console or the API."})
         if _is_daily_limit(values) and "limit_usd" in values:
