@@ -85,14 +85,14 @@ class Body:
     async def read(self, receive: transport.Receive, share: Hashable) -> None:
         self._owner = share
         if self.is_large:
-            receive = _impatient(receive)
-            await self._wait_for_room()
+            receive = self._with_room(_impatient(receive))
         try:
             async with asyncio.timeout(ARRIVE_WITHIN_S):
                 self.data = await transport.read_body(receive, self._declared, LIMIT)
         except TimeoutError:
             raise Problem("invalid", f"The request's body did not arrive within {ARRIVE_WITHIN_S} s.") from None
         if self._encoding:
+            await self._wait_for_room()
             self.data = await asyncio.to_thread(encodings.expand, self.data, self._encoding, LIMIT)
         self._keep(min(len(self.data), self._taken))
 
@@ -124,7 +124,23 @@ class Body:
             yield self.data[start : start + SLICE]
         self.drop()
 
+    def _with_room(self, receive: transport.Receive) -> transport.Receive:
+        """A compressed or chunked body takes room for the largest there is, so not while it may still be small."""
+        size = int(self._declared or 0)
+
+        async def next_part() -> dict[str, Any]:
+            nonlocal size
+            if size > SMALL:
+                await self._wait_for_room()
+            part = await receive()
+            size += 0 if self._declared else len(part.get("body", b""))
+            return part
+
+        return next_part
+
     async def _wait_for_room(self) -> None:
+        if self._taken:
+            return
         turn = self._room.ask(self._size, self._owner)
         try:
             await asyncio.wait([turn], timeout=WAIT_FOR_ROOM_S)
