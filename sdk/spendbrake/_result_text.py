@@ -12,21 +12,31 @@ END_LENGTH = 200  # A result says how it went at its start or at its end.
 _FAILED = re.compile(
     r"(?<![\w/.-])(?<!no )(?<!\b0 )(?:\w*error|errors|\w*exception|traceback|fail(?:ed|ures?)?|fatal|denied|refused"
     r"|rejected|invalid|forbidden|unauthori[sz]ed|unavailable|timed out|too many requests|rate limited|unable to|cannot"
-    r"|could not)(?![\w/-]|\.\w|\W{1,3}(?:null|none|false|0\b|\[\]|\"\"))"
+    r"|could not)(?![\w/-]|\.\w|\W{1,3}(?:null|none|false|0\b|\[\]|\{\}|\"\"))"
 )
-_PENDING = re.compile(r"\b(?:pending|queued|running|waiting|processing|building|starting|in.progress|not.ready)\b")
-_CREATED = re.compile(r"\b(?:created|sent|added|inserted|posted|submitted|scheduled|booked|opened)\b")
+_PENDING = re.compile(
+    r"(?<![a-z])(?:pending|queued|running|waiting|processing|building|starting|creating|deploying|provisioning"
+    r"|in.?progress|please wait|(?:seconds|minutes) (?:left|remaining)|not.(?:yet )?(?:ready|done|finished|completed?)"
+    r"|(?:ready|done|finished|completed?)\W{1,3}false)\b"
+)
+_CREATED = re.compile(
+    r"\b(?:created|sent|added|inserted|posted|submitted|scheduled|booked|opened|saved|placed|published)\b"
+)
 
 _TIME_OR_ID = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
     r"|\d{4}-\d\d-\d\d[t ][\d:.]+|\b\d\d?:\d\d[\d:.]*"
     r"|(?<![\d.])\d[\d.]* ?(?:[mnuµ]?s|m|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)(?![a-z])"
-    r"|\b(?=[a-z_]*\d)(?:\w{9,}|(?=\d*[a-f])[0-9a-f]{6,})\b"
+    r"|\b(?=[a-z_]*\d)(?:(?=\d*[a-z_])\w{9,}|(?=\d*[a-f])[0-9a-f]{6,})\b|(?<![\w.])\d{10}[\d.]*+(?! bytes)"
     r"|(?:#|(?:(?<![a-z])(?:p|tx?|uu?)?id|_at|_ms|time|elapsed|attempt|retry|request)\W{1,4}[a-z_-]{0,12})\d[\w.-]*"
 )
-_NO_COUNT = r"(?![\d%/]| (?:of|fail|pass|error|row|item|record|file))"  # A count that changes is news.
-_NUMBER = re.compile(rf"(?<!\d)\d+{_NO_COUNT}")
-_LONG_NUMBER = re.compile(rf"(?<!\d)(?<!line )\d{{4,}}{_NO_COUNT}")  # Longer than an HTTP status.
+# A count that changes is news: `3 of 9`, `3 emails`, `"failed": 3`.
+_NO_COUNT = r'(?<!\d)(?<!ed":)(?<!ed": )(?=\d++(?![%/]| (?:of|fail|pass|error|row|item|record|file|[a-z]{3,}s\b)))'
+_NUMBER = re.compile(rf"{_NO_COUNT}\d+")
+# Longer than an HTTP status, or named as a reference.
+_ID_IN_A_FAILURE = re.compile(rf"(?<!line ){_NO_COUNT}\d{{4,}}|\b(?:ref|req|trace|job|task|session)\W{{1,4}}\d+")
+_ID_IN_A_LINK = re.compile(r"(?<=[a-z]/)\d+\b")
+_LIST = re.compile(r"\},\s*\{|#\W?,\s*\W?#\W?,\s*\W?#")  # Of records, or of ids that have been masked.
 _WHOLE_NUMBER = re.compile(r"(?<![\w.:-])\d+(?![\w.:-])")
 _HEX_DIGITS = str.maketrans("", "", "0123456789abcdef")
 
@@ -55,5 +65,7 @@ def _masked(text: str, *, failed: bool) -> str:
         "#", text.replace("Id", "_id").replace("ID", "_id").lower()
     )  # `runId` is one, `paid` is not.
     if failed:
-        return _LONG_NUMBER.sub("#", gist)
-    return _NUMBER.sub("#", gist) if _CREATED.search(gist, 0, END_LENGTH) else gist
+        return _ID_IN_A_FAILURE.sub("#", gist)
+    if _LIST.search(gist):  # With other ids, it is the next page.
+        return text
+    return (_NUMBER if _CREATED.search(gist, 0, END_LENGTH) else _ID_IN_A_LINK).sub("#", gist)

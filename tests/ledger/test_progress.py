@@ -66,6 +66,10 @@ def an_id(n):
         lambda n: f'{{"messageId": "{an_id(n)}"}}',
         lambda n: f"Created ticket OPS-{n}",
         lambda n: f"Ticket {100 + n} created",
+        lambda n: f"Order placed: ORD-{n}",
+        lambda n: f"https://example.com/shop/issues/{n}",
+        lambda n: f'{{"ok": true, "ts": "17000000{n:02}.000{n}"}}',
+        lambda n: f"error: job {n} crashed",
     ],
 )
 def test_a_call_whose_result_differs_only_in_a_time_or_an_id_brings_nothing_new(result):
@@ -86,6 +90,14 @@ def test_a_call_whose_result_differs_only_in_a_time_or_an_id_brings_nothing_new(
         lambda n: [("edit", n, "ok"), ("test", {}, f"{'F' * 5000}\n== {200 - n} failed in 0.{n}s ==")],
         lambda n: [("edit", n, "ok"), ("test", {}, f"AssertionError: expected 150, got {100 + n}")],
         lambda n: [("search", n, "[]")],
+        lambda n: [("write", n, "Error: busy"), ("write", n, "ok")],
+        lambda n: [("write", n, "ok" if n % 4 else "Error: duplicate")],
+        lambda n: [("next_page", {}, f'[{{"id": {2 * n}}}, {{"id": {2 * n + 1}}}]')],
+        lambda n: [("next_page", {}, str([an_id(3 * n + each) for each in range(3)]))],
+        lambda n: [("status", {}, f"Sent {100 * n} emails")],
+        lambda n: [("status", {}, f'{{"inserted": {100 * n}}}')],
+        lambda n: [("status", {}, f"{10**10 + n} bytes")],
+        lambda n: [("status", {}, f"Loss: {1 / (n + 3)}")],
         lambda n: [("read", n, f"Chapter {n}"), ("index", {}, "The same index " * 30)],
     ],
 )
@@ -108,6 +120,14 @@ def test_polling_is_told_from_a_loop_by_its_pauses_or_by_its_tools_name():
     assert stopped_after([step for poll in polls[:40] for step in (poll, ("sleep", 5, "ok"))], every_s=5) is None
     assert stopped_after(polls, polling_tools=["status"]) is None
     assert stopped_after([("search", {}, "The same page")] * 9, every_s=60) == 6
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"done": false}', "CREATE_IN_PROGRESS", "InProgress", '{"state": "running", "error": {}}', "90 seconds left"],
+)
+def test_polling_once_a_second_goes_on(text):
+    assert stopped_after([("status", {}, text)] * 40, every_s=1.001) is None
 
 
 @pytest.mark.parametrize("report", [as_text, as_digest])

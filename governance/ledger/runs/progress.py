@@ -5,14 +5,16 @@ one that does not adds up to 1. `rules` refuses the next step once the score rea
 """
 
 import hashlib
+import math
 from collections.abc import Collection
 
 from msgspec import Struct, structs
 
 BRIEF_LENGTH = 256  # A success this short only acknowledges a call, so it says the same whatever was done.
 NEW_CALL_WEIGHT = 0.4  # For a new call whose result has been seen before, but may still tell the agent something.
-POLL_INTERVAL_S = 2  # An agent that is told to wait, and asks again no sooner than this, is polling.
+POLL_INTERVAL_S = 1  # An agent that is told to wait, and asks again no sooner than this, is polling.
 POLL_WEIGHT = 0.05
+BATCH_LENGTH = 3  # This many changes in a row are a batch of writes.
 NEGLIGIBLE_SCORE = 0.01
 
 # A run remembers only its latest digests, each cut to a few bytes.
@@ -58,9 +60,10 @@ class Repeat(Struct, frozen=True, array_like=True):
 class Progress(Struct, frozen=True, omit_defaults=True):
     score: float = 0
     results: bytes = b""
-    calls: bytes = b""
+    calls: bytes = b""  # A call that failed has another digest here than one that succeeded.
     repeats: dict[str, Repeat] = {}  # Calls since the last new result, for `repeat_limit`.
     changes: int = 0  # New calls that were acknowledged, such as edits. After one, it is fair to check again.
+    changes_in_a_row: int = 0
     checked: bytes = b""  # Calls since the latest change.
     pending_at: float = 0  # When a result last said to wait.
     polling_steps: int = 0  # How many more steps count as polling.
@@ -94,19 +97,24 @@ def answer(progress: Progress, tool: str, key: str, result: Result, at: float) -
     if result.state == "pending":
         # Two steps, since the next may do nothing but sleep.
         polling_steps = 2 if at - progress.pending_at >= POLL_INTERVAL_S else progress.polling_steps
-        progress = structs.replace(progress, pending_at=round(at, 1), polling_steps=polling_steps)
+        progress = structs.replace(progress, pending_at=math.floor(10 * at) / 10, polling_steps=polling_steps)
     call, exact, alike = short(key), short(result.digest), _likeness(progress, key, result)
     unseen = exact not in progress.results
     is_change = call not in progress.calls and result.acknowledges
-    new, stale = unseen and alike not in progress.results, progress.stale
+    in_a_row = progress.changes_in_a_row + 1 if is_change else 0
+    # Though every write says "ok", these are news. Otherwise the odd failure among many would add up to a stop.
+    moves_on = in_a_row >= BATCH_LENGTH or _succeeds_at_last(progress, key, result)
+    new = moves_on or (unseen and alike not in progress.results)
+    stale = progress.stale
     if not new and (tool in stale or len(stale) < MAX_TOOLS_NAMED):
         stale = stale | {tool: max(_weight(progress, call, result), stale.get(tool, 0))}
     return structs.replace(
         progress,
         results=remember(remember(progress.results, exact, MAX_RESULTS), alike, MAX_RESULTS),
-        calls=remember(progress.calls, call, MAX_CALLS),
+        calls=remember(progress.calls, _as_failed(key) if result.failed else call, MAX_CALLS),
         repeats=_repeats_after(progress, key, exact, unseen=unseen, is_change=is_change),
         changes=progress.changes + is_change,
+        changes_in_a_row=in_a_row,
         checked=call if is_change else remember(progress.checked, call, MAX_CALLS_IN_A_STEP),
         step_calls=remember(progress.step_calls, call, MAX_CALLS_IN_A_STEP),
         new=progress.new or new,
@@ -152,6 +160,14 @@ def short(text: str) -> bytes:
 def remember(digests: bytes, digest: bytes, most: int) -> bytes:
     """Puts it last, and forgets what was seen longest ago."""
     return (digests.replace(digest, b"") + digest)[-most * DIGEST_BYTES :]
+
+
+def _as_failed(key: str) -> bytes:
+    return short(f"{key} failed")
+
+
+def _succeeds_at_last(progress: Progress, key: str, result: Result) -> bool:
+    return not result.failed and _as_failed(key) in progress.calls and short(key) not in progress.calls
 
 
 def _weight(progress: Progress, call: bytes, result: Result) -> float:
