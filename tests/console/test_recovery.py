@@ -149,6 +149,14 @@ def test_a_resume_never_lowers_a_limit_that_was_raised_since(operator, api, sinc
     assert (agent.run["state"], agent.run["limits"]["max_usd"]) == ("resumable", resumed_with)
 
 
+def test_a_second_resume_offers_no_less_than_the_feature_now_allows(operator, api):
+    agent = api.resume(over_budget(api.agent(max_usd="0.50"), "0.51"), limits={"max_usd": "1"})
+    over_budget(agent, "1.01")
+    api.ok("PATCH", "/features/agent", {"max_usd": "5"})
+    opened(operator, f"run={agent.id}")("resume")
+    assert agent.run["limits"]["max_usd"] == "5.00"
+
+
 def test_discarding_many_shows_their_tenants_and_asks_first(operator, api):
     agents = [over_budget(api.agent(max_usd="1")), over_budget(api.start())]
     api.tenant("other")

@@ -32,9 +32,11 @@ def raised_limits(stopped: QuerySet[Run]) -> dict[tuple[str, str], dict[UUID, Ra
     for run in runs:
         assert run.stop_reason and run.stop
         name = LIMIT_BEHIND[run.stop_reason]
-        in_force = getattr(limits.of_run(features[run.feature_id], run), name)  # It may have been raised since.
+        in_force = getattr(limits.of_run(features[run.feature_id], run), name)
+        # The feature's may have been raised since, and an earlier decision would hide that.
+        undecided = getattr(limits.before_decisions(features[run.feature_id], run), name)
         limit, used, requested = (Decimal(str(run.stop.get(part, 0))) for part in ("limit", "used", "requested"))
-        raised = max(RAISE_FACTOR * limit, used + requested, Decimal(in_force or 0))
+        raised = max(RAISE_FACTOR * limit, used + requested, Decimal(in_force or 0), Decimal(undecided or 0))
         rounded = raised.quantize(Decimal("0.01"), ROUND_UP) if name.endswith("usd") else int(raised)
         found[run.feature_id, run.stop_reason][run.id] = None if in_force is None else rounded
     return found

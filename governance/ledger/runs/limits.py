@@ -51,8 +51,12 @@ def of_feature(feature: Feature) -> Limits:
 def of_run(feature: Limits, run: RunState | Run) -> Limits:
     if not (run.tightened or run.decided):
         return feature
+    return structs.replace(before_decisions(feature, run), **_typed(run.decided))
+
+
+def before_decisions(feature: Limits, run: RunState | Run) -> Limits:
     values = {name: v for name, v in _typed(run.tightened).items() if not _loosens(v, getattr(feature, name))}
-    return structs.replace(feature, **values | _typed(run.decided))
+    return structs.replace(feature, **values)
 
 
 def overrides(values: Mapping[str, Any]) -> Overrides:
