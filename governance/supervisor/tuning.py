@@ -57,7 +57,8 @@ def tuning(feature: Feature) -> Tuning:
             continue
         roomy = min(_round_up(max(spread.p99 * HEADROOM, needed * LEAST_HEADROOM, 0.01)), MAX_USD)
         suggested[name] = roomy if name == "max_usd" else math.ceil(roomy)
-        most = dollars(Decimal(spread.most)) if name == "max_usd" else f"{spread.most:,.0f} {measure}"
+        unit = measure.removesuffix("s") if round(spread.most) == 1 else measure
+        most = dollars(Decimal(spread.most)) if name == "max_usd" else f"{spread.most:,.0f} {unit}"
         if limit is None:
             notices[name] = f"There is no limit. The largest recent run reached {most}."
         elif limit > max(LOOSE_FACTOR * needed, suggested[name]):
