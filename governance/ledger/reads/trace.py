@@ -46,8 +46,8 @@ def trace(run_id: str, *, limit: int, at: Place, for_admins: bool) -> tuple[list
     """Newest first, and where the next page begins. Only admins see who stopped, decided or corrected, and why."""
     stretch = stretches.ending_at(run_id, at.through)
     with connection.cursor() as cursor:
-        page = stretch._asdict() | {"run": run_id, "before": at.before, "limit": limit, "is_first": stretch.is_first}
-        cursor.execute(_PLACES, page)
+        page: dict[str, Any] = {"run": run_id, "before": at.before, "limit": limit, "is_first": stretch.is_first}
+        cursor.execute(_PLACES, {**page, **stretch._asdict()})
         places = cursor.fetchall()
     entries = _entries(places, for_admins)
     if places and places[-1][0] > 1:
