@@ -190,3 +190,19 @@ def test_an_allowed_model_that_has_no_price_is_questioned(admin, api):
     api.tenant()
     assert "No price" not in text_of(send(admin, "/tenants/acme/edit", allowed_models="None"))
     assert Tenant.objects.get().allowed_models == []
+
+
+def test_saving_a_plans_budget_names_the_tenants_that_it_does_not_reach(admin, api, pro):
+    api.tenant(limit="5", plan="pro"), api.tenant("follows", plan="pro", daily_limit_usd=None)
+    api.budget("month", "1", tenant="follows", mode="observe"), api.budget("month", "1", tenant="follows", user="ada")
+    page = send(admin, "/plans/pro/budgets/new", period="day", limit_usd="20")
+    assert "does not apply to 1 tenant whose own daily limit replaces it: acme." in text_of(page)
+    assert "does not apply" not in text_of(send(admin, f"/budgets/{pro['id']}/edit", limit_usd="200"))
+
+
+def test_a_new_budget_follows_the_user_that_was_looked_up_and_takes_a_feature_in_any_case(admin, api):
+    api.tenant()
+    path = "/tenants/acme/budgets/new?user=ada"
+    assert fields_of(admin.get(path))["per"] == "user"
+    send(admin, path, limit_usd="1", feature="Default")
+    assert [(budget.user, budget.feature) for budget in Budget.objects.filter(per="user")] == [("ada", "default")]

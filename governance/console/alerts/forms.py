@@ -8,6 +8,7 @@ from governance.alerts.models import Channel
 from governance.alerts.services import MAX_TARGET
 from governance.console.forms import VersionedForm, version_of
 from governance.console.lists import TenantSlug
+from governance.console.templatetags.console import words
 from governance.ledger.models import Alert
 from tenants.errors import invalid
 
@@ -16,7 +17,9 @@ class AlertQuery(forms.Form):
     state = forms.ChoiceField(
         label="Show", required=False, choices=[("open", "Open"), ("acknowledged", "Acknowledged"), ("all", "All")]
     )
-    kind = forms.ChoiceField(required=False, choices=[("", "Any"), *Alert.Kind.choices])
+    kind = forms.ChoiceField(
+        required=False, choices=[("", "Any"), *((code, words(code)) for code in Alert.Kind.values)]
+    )
     tenant = TenantSlug()
 
     def alerts(self) -> QuerySet[Alert]:

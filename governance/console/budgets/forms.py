@@ -1,12 +1,10 @@
-from collections.abc import Iterable
 from typing import Any
 
 from django import forms
 
 from governance.console.forms import Dollars, note_field
-from governance.console.lists import MOST_OFFERED, Offering
+from governance.console.lists import FeatureSlug
 from governance.console.tenants.forms import NONE, ChangeForm, Percents, ReasonForm
-from governance.ledger.models import Feature
 
 PERIODS = {
     "day": "A day",
@@ -15,10 +13,6 @@ PERIODS = {
     "prepaid": "In all, with no reset",
 }
 MODES = {"enforce": "Enforce: refuse what does not fit", "observe": "Observe: only count what it would have refused"}
-
-
-def _features() -> Iterable[str]:
-    return Feature.objects.order_by("slug").values_list("slug", flat=True)[:MOST_OFFERED]
 
 
 def _optional(label: str, help_text: str = "", **options: Any) -> forms.CharField:
@@ -56,7 +50,7 @@ class LimitForm(forms.Form):
 class NewBudgetForm(LimitForm, ReasonForm):
     period = forms.ChoiceField(choices=PERIODS, initial="month")
     per = forms.ChoiceField(label="Counted for", initial="tenant")
-    feature = _optional("Only this feature", widget=Offering(_features))
+    feature = FeatureSlug(label="Only this feature", empty_value=None)
     model = _optional("Only this model")
     user = _optional("Only this user", "It replaces the like budget that each user has.")
     key = key_field("Only this key", "Its number, as under Settings, Keys.")
@@ -67,6 +61,8 @@ class NewBudgetForm(LimitForm, ReasonForm):
         self.fields["per"].choices = {"tenant": whole, "user": "Each user", "key": "Each key"}  # type: ignore[attr-defined]
         for name in () if tenant else ("user", "key") if plan else ("per", "user", "key"):
             del self.fields[name]
+        if named := next((name for name in ("user", "key") if name in self.fields and self.initial.get(name)), None):
+            self.initial["per"] = named
 
     def clean(self) -> dict[str, Any]:
         if self.cleaned_data.get("user") or self.cleaned_data.get("key"):  # Naming one says whose spend is counted.
@@ -81,6 +77,11 @@ class EditBudgetForm(LimitForm, ChangeForm):
 class CreditForm(forms.Form):
     usd = Dollars(label="Amount")
     note = note_field("Reason")
+
+    def clean_usd(self) -> Any:
+        if not self.cleaned_data["usd"]:
+            raise forms.ValidationError("Enter an amount above 0.")
+        return self.cleaned_data["usd"]
 
 
 class SubjectForm(forms.Form):

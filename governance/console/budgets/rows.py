@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from governance.ledger.budgets import matching, periods, wording
 from governance.ledger.budgets.services import shown, state_of
 from governance.ledger.reads.standing import BudgetMeter, Whose, meters, meters_of
-from tenants import subjects
+from tenants import audit, subjects
 from tenants.models import GLOBAL, Budget, Tenant
 from tenants.money import plain
 
@@ -63,6 +63,14 @@ def of_tenant(tenant: Tenant, user: str | None = None, key: int | None = None) -
 
 def for_single_subjects(tenant: Tenant) -> QuerySet[Budget]:
     return tenant.budgets.exclude(subject=subjects.EVERYBODY)
+
+
+def replacing(budget: Budget) -> QuerySet[Budget]:
+    """The budgets of active tenants that take the place of their plan's `budget`."""
+    if not budget.plan_id or budget.mode == Budget.Mode.OBSERVE:
+        return Budget.objects.none()
+    alike = audit.snapshot(budget, ("subject", "per", "period", "feature", "model", "mode"))
+    return Budget.objects.filter(tenant__plan=budget.plan_id, tenant__archived=False, **alike)
 
 
 def with_meters(budgets: Sequence[Budget]) -> list[Row]:

@@ -10,9 +10,10 @@ from django.shortcuts import redirect, render
 
 from governance.console.access import Request, allow
 from governance.console.budgets.forms import EditBudgetForm, NewBudgetForm
-from governance.console.budgets.rows import Row, with_meters
+from governance.console.budgets.rows import Row, replacing, with_meters
 from governance.console.confirming import confirmation
 from governance.console.forms import posted, problems_on
+from governance.console.templatetags.console import counted
 from governance.console.tenants.editing import APPLIES, get_tenant
 from governance.console.tenants.forms import ReasonForm
 from governance.ledger.budgets import plans, services
@@ -22,6 +23,7 @@ from tenants.models import GLOBAL, Budget
 
 OBSERVED_DAYS = 30
 MOST_OBSERVED = 20
+MOST_NAMED = 5
 SUMS = {"refused": Sum("calls", default=0), "usd": Sum("amount_usd", default=0)}
 
 
@@ -45,6 +47,7 @@ def create(request: Request, plan: str | None = None, slug: str | None = None) -
             values: dict[str, Any] = form.cleaned_data | {"plan": plan, "tenant": slug}
             budget = services.create_budget(actor=request.user.email, reason=values.pop("reason"), values=values)
             messages.success(request, f"Added the {Row(budget).name}. It applies from the next call.")
+            _name_the_exempt(request, budget)
             return redirect(owner.path)
     more = any(form[name].value() for name in ("feature", "model", "user", "key") if name in form.fields)
     page = {"title": f"New budget for {owner.name}", "button": "Add budget", "back": owner.path}
@@ -65,11 +68,12 @@ def edit(request: Request, budget_id: int) -> HttpResponse:
     form = EditBudgetForm(posted(request), initial=services.shown(budget) | {"version": budget.version})
     if form.is_valid():
         with problems_on(form):
-            services.update_budget(actor=request.user.email, budget_id=budget_id, **form.change())
+            saved = services.update_budget(actor=request.user.email, budget_id=budget_id, **form.change())
             messages.success(request, APPLIES)
+            _name_the_exempt(request, saved)
             return redirect(owner.path)
-    lead = f"Counted for: {row.counts}. " if budget.per in ("user", "key") else ""
-    lead += "A change applies to every tenant on the plan." if budget.plan_id else ""
+    lead = _counted_for(row)
+    lead += "A change applies to every tenant on the plan that does not override it." if budget.plan_id else ""
     page = {"title": f"Edit the {row.name} of {owner.name}", "lead": lead, "button": "Save", "back": owner.path}
     return render(request, "console/form.html", page | {"form": form})
 
@@ -82,16 +86,28 @@ def delete(request: Request, budget_id: int) -> HttpResponse:
         services.delete_budget(actor=request.user.email, budget_id=budget_id, **form.cleaned_data)
         messages.success(request, f"Deleted the {row.name}.")
         return redirect(owner.path)
-    title = f"Delete the {row.name} of {owner.name}?"
-    return confirmation(request, title, _consequence(row), button="Delete budget", back=owner.path, form=form)
+    title, consequence = f"Delete the {row.name} of {owner.name}?", _counted_for(row) + _consequence(row)
+    return confirmation(request, title, consequence, button="Delete budget", back=owner.path, form=form)
+
+
+def _name_the_exempt(request: Request, budget: Budget) -> None:
+    slugs = replacing(budget).order_by("tenant_id").values_list("tenant_id", flat=True)
+    if total := slugs.count():
+        names = ", ".join(map(str, slugs[:MOST_NAMED])) + (" and others" if total > MOST_NAMED else "")
+        exempt = f"It does not apply to {counted(total, 'tenant')} whose own {Row(budget).name} replaces it"
+        messages.warning(request, f"{exempt}: {names}.")
+
+
+def _counted_for(row: Row) -> str:
+    return f"Counted for: {row.counts}. " if row.budget.per in ("user", "key") else ""
 
 
 def _consequence(row: Row) -> str:
     if row.budget.mode == Budget.Mode.OBSERVE:
         return "It refuses nothing, so no call is affected. Its count of what it would have refused is lost."
-    if row.is_credit:
-        return "The tenant can then spend without credit. Its top-ups are kept, and count again with the next one."
     replaced = " Any budget that it replaced applies again." if row.budget.tenant_id else ""
+    if row.is_credit:
+        return f"The tenant then needs no credit.{replaced} Its top-ups are kept, and count again with the next one."
     return f"From the next call, it limits nothing.{replaced} What has been spent stays counted."
 
 
