@@ -21,6 +21,9 @@ def assign(row: models.Model, values: Mapping[str, Any], editable: Collection[st
     """Set the values on the row and validate them, with no query."""
     errors = {name: "Unknown field." for name in values if name not in editable}
     errors |= {name: "Must be a number." for name, v in values.items() if isinstance(v, float) and math.isnan(v)}
+    # `clean_fields` skips a field that may be blank, and would let a null through to the database.
+    required = (field.name for field in row._meta.fields if field.blank and not field.null)
+    errors |= {name: "This field cannot be null." for name in required if values.get(name, ...) is None}
     if errors:
         raise invalid(errors)
     check_text(**values)

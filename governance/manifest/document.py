@@ -12,7 +12,8 @@ from tenants.errors import Problem
 from tenants.money import plain
 
 MAX_BYTES = 32 * 2**20
-MERGE = "tag:yaml.org,2002:merge"
+TAG = "tag:yaml.org,2002:"
+MERGE, NULL = f"{TAG}merge", f"{TAG}null"
 
 
 class Mistake(Problem):
@@ -26,6 +27,7 @@ class Fields(dict[Hashable, Any]):
 
     line = 1
     lines: dict[Hashable, int]
+    blank: list[str]  # Keys with nothing after the colon.
 
     def line_of(self, key: Hashable) -> int:
         return self.lines.get(key, self.line)
@@ -33,6 +35,8 @@ class Fields(dict[Hashable, Any]):
 
 class _Loader(yaml.CSafeLoader):
     yaml_implicit_resolvers = {}
+    # Any other tag, such as !!int, is refused with its line.
+    yaml_constructors = {tag: yaml.CSafeLoader.yaml_constructors[tag] for tag in (None, NULL, f"{TAG}str", f"{TAG}seq")}
 
 
 def _fields(loader: _Loader, node: yaml.MappingNode) -> Iterator[Fields]:
@@ -44,11 +48,13 @@ def _fields(loader: _Loader, node: yaml.MappingNode) -> Iterator[Fields]:
         seen.add(str(key.value))
     fields.update(loader.construct_mapping(node))
     fields.line, fields.lines = node.start_mark.line + 1, {key.value: key.start_mark.line + 1 for key, _ in node.value}
+    written = {key.value: value for key, value in node.value}
+    fields.blank = [name for name, value in written.items() if value.tag == NULL and not value.value]
 
 
-_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"(~|null|Null|NULL|)$"), ["~", "n", "N", ""])
+_Loader.add_implicit_resolver(NULL, re.compile(r"(~|null|Null|NULL|)$"), ["~", "n", "N", ""])
 _Loader.add_implicit_resolver(MERGE, re.compile(r"<<$"), ["<"])
-_Loader.add_constructor("tag:yaml.org,2002:map", _fields)
+_Loader.add_constructor(f"{TAG}map", _fields)
 
 
 def read(data: bytes) -> Fields:

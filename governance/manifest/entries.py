@@ -46,6 +46,9 @@ def _entry(section: Section, source: Fields) -> Entry:
             advice = f"Name an environment variable that holds it, as `{secret}_env`."
             raise Mistake(source.line_of(secret), f"`{secret}` is a secret, which has no place in this file. {advice}")
     _check_names(source, [*section.columns, *(f"{secret}_env" for secret in section.secrets)], "field")
+    for name in source.blank:  # A slip, or a template's unset variable, must not come to mean no limit.
+        if not _is_text(section.columns.get(name)):
+            raise Mistake(source.line_of(name), f"`{name}` is empty. Give it a value, or write null for none.")
     values, unset = {}, []
     for name, column in section.columns.items():
         if name in source:
@@ -73,7 +76,7 @@ def _entry(section: Section, source: Fields) -> Entry:
 
 def _typed(column: models.Field[Any, Any], given: Any) -> Any:
     if given is None:
-        return "" if isinstance(column, models.CharField) and not column.null else None
+        return "" if _is_text(column) else None
     if isinstance(column, ArrayField):
         if not (isinstance(given, list) and all(isinstance(item, str) for item in given)):
             raise ValidationError("Must be a list, such as [a, b].")
@@ -87,6 +90,10 @@ def _typed(column: models.Field[Any, Any], given: Any) -> Any:
     return column.to_python(
         TRUTH.get(given.lower(), given) if isinstance(column, models.BooleanField) else given.strip()
     )
+
+
+def _is_text(column: models.Field[Any, Any] | None) -> bool:
+    return isinstance(column, models.CharField) and not column.null
 
 
 def _check_names(source: Fields, known: Collection[str], what: str) -> None:
