@@ -39,7 +39,8 @@ def notices(outcome: Outcome) -> Iterator[str]:
 def _about(entry: AuditEntry) -> str:
     name = entry.subject or entry.target
     kind = entry.action.partition(".")[0].replace("_", " ")
-    return kind if name == kind else f"{kind} {name if name.isprintable() else _shown(name)}"
+    shown = name if name.isprintable() else _shown(name)
+    return shown if kind in (name, "budget") else f"{kind} {shown}"  # A budget's name says what it is.
 
 
 def _shown(value: Any) -> str:

@@ -129,6 +129,12 @@ def test_providers_whose_names_differ_in_punctuation_get_their_own_variables(adm
         ("billing_day: 15", "plan: pro", "given twice"),
         ("daily_limit_usd: 0.10", "daily_limit_usd: 0,10", "decimal number"),
         ("daily_limit_usd: 0.10", "daily_limit_usd: nan", "`daily_limit_usd`"),
+        ("daily_limit_usd: 0.10", "daily_limit_usd:", "is empty"),
+        ("max_usd: 0.25", "max_usd: ", "is empty"),
+        ("api_key_env: PROVIDER_LOCAL_API_KEY", "api_key_env:", "is empty"),
+        ("billing_day: 15", "archived: null", "cannot be null"),
+        ("billing_day: 15", "billing_day: !!int x", "not valid YAML"),
+        ("[50, 100]", "null", "cannot be null"),
         ("[50, 100]", "50", "Must be a list"),
         ("slug: no", "slug: acme", "repeats the entry on line 7"),
         ("    free: yes", "\tfree: yes", "has a tab"),
@@ -173,3 +179,12 @@ def test_pruning_keeps_the_credit_of_a_tenant_that_has_not_spent_yet(admin, appl
     admin.ok("POST", "/tenants/acme/credits", {"usd": "500", "reason": "a top-up"})
     apply("tenants: []", "--prune")
     assert admin.get("/tenants/acme")["archived"] and names(admin, "/tenants/acme/credits", "usd") == ["500.00"]
+
+
+def test_the_difference_tells_budgets_apart(apply):
+    apply(EXAMPLE)
+    assert sorted(apply("budgets: []", "--prune", "--dry-run").splitlines()[:-1], reverse=True) == [
+        "- weekly budget for support on gpt-4o of acme, for user ada",
+        "- observing daily budget of plan pro, for each user",
+        "- monthly budget of plan pro",
+    ]

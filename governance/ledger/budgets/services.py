@@ -203,5 +203,8 @@ def _note_on_owner(budget: Budget) -> None:
 
 def _record(actor: str, action: str, budget: Budget, reason: str, **sides: Values) -> None:
     owner = f"plan {budget.plan_id}" if budget.plan_id else budget.tenant_id or "the installation"
-    about = {"target": str(budget.pk), "subject": f"{wording.name(state_of(budget))} of {owner}"}
+    name = f"{'observing ' if budget.mode == Budget.Mode.OBSERVE else ''}{wording.name(state_of(budget))} of {owner}"
+    if budget.per in ("user", "key"):
+        name += f", for {budget.per} {budget.user or budget.key}" if budget.subject else f", for each {budget.per}"
+    about = {"target": str(budget.pk), "subject": name}
     audit.record(actor=actor, action=action, tenant=budget.tenant_id, reason=reason, **about, **sides)
