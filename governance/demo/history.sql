@@ -171,7 +171,7 @@ SELECT %(now)s - interval '32 days', %(admin)s, 'global.update', 'global', NULL,
     '{"daily_limit_usd": null}', jsonb_build_object('daily_limit_usd', round(limit_usd, 2)::text)
 FROM tenants_budget WHERE per = 'all' UNION ALL
 SELECT at, data->>'actor', 'run.' || (data->>'action'), h.id::text,
-    (SELECT tenant_id COLLATE "default" FROM ledger_run WHERE id = h.id), data->>'note',
+    h.tenant_id COLLATE "default", data->>'note',
     jsonb_build_object('state', 'stopped', 'stop_reason', stop->'reason'),
     jsonb_build_object('state', CASE data->>'action' WHEN 'resume' THEN 'resumable' ELSE 'discarded' END)
         || (data - '{action,actor,note}'::text[])
