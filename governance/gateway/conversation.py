@@ -1,10 +1,10 @@
 """Tool calls and their results, read from a conversation for the progress rule."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -26,10 +26,14 @@ _sorted = msgspec.json.Encoder(order="sorted").encode
 _read_lately = Memory()  # Results by digest, since a conversation brings the same ones again.
 
 
-class Asked(NamedTuple):
+class Asked(msgspec.Struct):
     id: str
-    tool: str
+    name: Any
     arguments: Any
+
+    @property
+    def tool(self) -> str:
+        return storable(str(self.name)[:MAX_NAME_LENGTH])
 
     def key(self) -> bytes:
         arguments = self.arguments
@@ -45,7 +49,7 @@ class Asked(NamedTuple):
         return tool_calls.call_digest(self.tool, msgspec.json.decode(key))
 
 
-class Answered(NamedTuple):
+class Answered(msgspec.Struct):
     id: str
     result: Any
     failed: bool = False  # Where the protocol can say so.
@@ -68,8 +72,10 @@ Entry = Asked | Answered | Turn
 
 
 def asked(call_id: Any, tool: Any, call: Object) -> Asked:
-    arguments = next((call[field] for field in ARGUMENT_FIELDS if field in call), None)
-    return Asked(str(call_id), storable(str(tool)[:MAX_NAME_LENGTH]), arguments)
+    for field in ARGUMENT_FIELDS:
+        if field in call:
+            return Asked(str(call_id), tool, call[field])
+    return Asked(str(call_id), tool, None)
 
 
 def asked_for(entries: Iterable[Entry]) -> dict[str, tuple[str, str]]:
@@ -86,7 +92,7 @@ def news(entries: Iterable[Entry], *, is_agent: bool = False) -> News:
     """
     waiting: dict[str, list[Asked]] = {}
     done: list[tuple[Asked | None, Answered, int]] = []
-    uses: Counter[str] = Counter()  # Some services give every call the same id.
+    uses: defaultdict[str, int] = defaultdict(int)  # Some services give every call the same id.
     model_at = user_at = asked_at = 0  # How many calls were done at the last entry of each kind.
     entry = None
     for entry in entries:

@@ -1,10 +1,10 @@
 """A request's JSON, read so that the provider cannot find in it anything other than what we did."""
 
-import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
+import jiter
 import msgspec
 
 from governance.gateway.errors import bad
@@ -18,36 +18,34 @@ REMOVED = ...  # Unlike `object()`, it is still itself in another process.
 
 MAX_VALUES = 1_000_000  # Each takes some 100 bytes once decoded, and no model's context has room for more.
 MAX_TOKENS = 100_000_000
-ESCAPED_COLON = re.compile(rb"\\u003[aA]")
+TWIN_KEY = re.compile(r'Detected duplicate key "(.*)" at line', re.DOTALL)
 LONE_SURROGATE = re.compile(rb"\\u(?i:d[89ab]\w\w(?!\\ud[c-f])|(?<!\\ud[89ab]\w\w\\u)d[c-f]\w\w)")
 
 encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Object).decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
 
 
 def read(body: bytes) -> Object:
     if len(body) > 2 * MAX_VALUES and sum(body.count(mark) for mark in b",[{" if mark in body) > MAX_VALUES:
         raise Problem("too_large", f"The request's body has over {MAX_VALUES:,} commas and opening brackets.")
-    try:
-        request = _decode(body)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        if half := LONE_SURROGATE.search(body):
-            cause = f"a lone surrogate, {half[0].decode()}, at byte {half.start():,}"
-            detail = f"The request's JSON has {cause}. Text was probably cut in the middle of an emoji."
-            raise Problem("invalid", detail) from None
-        raise Problem("invalid", f"The request's body is not a JSON object: {error}.") from None
-    # Parsers differ on which of two equal keys wins. One that was dropped here took a colon with it.
-    again = encode(request)
-    if again != body and (again.count(b":") != body.count(b":") or ESCAPED_COLON.search(body)):
-        json.loads(body, object_pairs_hook=_refuse_twins)
+    try:  # Parsers differ on which of two equal keys wins.
+        request = jiter.from_json(body, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
+    except ValueError as error:
+        raise _unreadable(body, str(error)) from None
+    if type(request) is not dict:
+        raise Problem("invalid", "The request's body is not a JSON object.")
     return request
 
 
-def _refuse_twins(pairs: list[tuple[str, Any]]) -> None:
-    if len(pairs) > len(dict(pairs)):
-        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
-        raise bad(key[:MAX_NAME_LENGTH], "appears twice in one object")
+def _unreadable(body: bytes, error: str) -> Problem:
+    if twin := TWIN_KEY.match(error):
+        return bad(twin[1][:MAX_NAME_LENGTH], "appears twice in one object")
+    if error.startswith("recursion limit"):
+        return Problem("invalid", "The request's body is nested too deeply: the limit is 200 levels.")
+    if half := LONE_SURROGATE.search(body):
+        cause = f"a lone surrogate, {half[0].decode()}, at byte {half.start():,}"
+        return Problem("invalid", f"The request's JSON has {cause}. Text was probably cut in the middle of an emoji.")
+    return Problem("invalid", f"The request's body is not a JSON object: {error}.")
 
 
 def rewritten(body: bytes, changes: Changes) -> bytes:

@@ -30,8 +30,9 @@ def refused(agent, seen):
 
 
 def test_broken_or_ambiguous_json_is_refused(refused):
-    for body in (b"", b"{", b"[]", b"\xff\xfe", b'{"model":"\xff"}', b'{"n":NaN}', b'{"n":1e999}', b"{}{}"):
+    for body in (b"", b"{", b"[]", b"\xff\xfe", b'{"model":"\xff"}', b'{"n":NaN}', b"{}{}"):
         refused("chat", body, 400, "JSON")
+    refused("chat", b'{"n":1e999,%b}' % CHAT, 400, "`n` must be a whole number")
     refused("chat", b'{"user":"cut \\ud83d"}', 400, "lone surrogate")
     refused("messages", b'{"a":' + b"[" * 100_000, 400, "nested")
     refused("chat", b'{"a":[' + b"[]," * 1_000_000 + b"0]}", 413, "commas")
