@@ -27,9 +27,11 @@ class HoldCommand(Command[HoldState], kw_only=True):
     def prefetch(self, working: WorkingSet) -> None:
         super().prefetch(working)
         working.want("holds", self.hold_id)
-        working.want("spenders_of_holds", self.hold_id)
-        working.want_run(self.run_id)
-        if not (self.run_id or (self.bearer and self.bearer.run_id)):
+        if run_id := self.run_id or (self.bearer and self.bearer.run_id):
+            working.want_run(run_id)
+            working.want("spenders_of_runs", run_id)  # One statement then serves the batch's reserves too.
+        else:
+            working.want("spenders_of_holds", self.hold_id)
             working.want("tenants_of_holds", self.hold_id)
 
     def reach(self, working: WorkingSet, roles: tuple[str, ...] = callers.API_ROLES) -> tuple[Caller, HoldState]:

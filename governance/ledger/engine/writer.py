@@ -21,7 +21,8 @@ logger = logging.getLogger(__name__)
 
 DEADLINE_S = 2.5
 RECONNECT_S = 0.1
-MAX_BATCH = 64  # More saves nothing, and a kill waits behind a batch of each process.
+MAX_BATCH = 64  # More saves little, and a kill waits behind a batch of each process.
+SMALL_BATCH = 32  # Most of a smaller one's cost is the same whatever its size.
 MAX_WAITING_EXPENDABLE = 1024  # Past this, reserves are shed and settles still get in.
 MAX_WAITING = 8192
 
@@ -94,7 +95,8 @@ class Writer:
             return await self._turn_away(tickets, error)
         try:
             # Under load another process has the lock, and what arrives during that wait can join this batch.
-            locked = under_load and any(ticket.command.needs_lock for ticket in tickets)
+            # That takes one more round trip under the lock, which pays only for a small batch.
+            locked = under_load and len(tickets) < SMALL_BATCH and any(ticket.command.needs_lock for ticket in tickets)
             if locked:
                 await self._connection.lock()
                 tickets += self._waiting.take(MAX_BATCH - len(tickets))
