@@ -16,7 +16,7 @@ from tests.support.postgres import clean_environment
 from tests.support.server import free_port, is_listening
 from tests.support.waiting import eventually
 
-LITELLM, PORTKEY = "1.117.1", "1.15.2"
+LITELLM, PORTKEY = "1.116.0", "1.15.2"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spendbrake/peers"
 # Without these, LiteLLM fetches files from the internet as it starts.
 LITELLM_LOCAL = ("ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "MODEL_COST_MAP", "POLICY_TEMPLATES")

@@ -42,12 +42,23 @@ INSTALLATION = _subjects(f"SELECT '{GLOBAL}' AS tenant_id, '' AS subject", "per 
 
 _OF_A_USER = "s.subject ^@ 'user:'"
 _USER = "substr(s.subject, 6)"
+_THIS_USERS = f'tenant_id = s.tenant_id AND "user" BETWEEN {_USER} AND {_USER}'  # See `sql.newest`.
+
+
+def _open_holds(columns: str, condition: str) -> str:
+    return f"""SELECT {columns} FROM ledger_hold WHERE state = 'open' AND {condition} ORDER BY tenant_id, "user" """
+
+
+def _held(condition: str) -> str:
+    columns = "feature_id, coalesce(granted_model, model, ''), 0, amount_usd"
+    return f"({_open_holds(columns, condition)})"
+
+
 # Knowing this spares a new user's first call a second round trip.
 _UNUSED = f"""{_OF_A_USER} AND cardinality(counters) = 0
     AND (SELECT 1 FROM ledger_usertotal WHERE payer = s.tenant_id AND "user" = {_USER} ORDER BY date DESC LIMIT 1)
         IS NULL
-    AND (SELECT 1 FROM ledger_hold WHERE state = 'open' AND tenant_id = s.tenant_id AND "user" = {_USER} LIMIT 1)
-        IS NULL
+    AND ({_open_holds("1", _THIS_USERS)} LIMIT 1) IS NULL
 """
 
 
@@ -74,15 +85,14 @@ _OF_ALL = f"s.tenant_id = '{GLOBAL}'"
 _OF_A_TENANT_OR_KEY = f"NOT {_OF_ALL} AND NOT {_OF_A_USER} AND s.subject IN ('', 'key:' || key_id)"
 _IN_PERIOD = "BETWEEN s.first AND s.last"
 _SPENT = "SELECT feature, coalesce(nullif(granted_model, ''), model), spent_usd, 0"
-_HELD = "SELECT feature_id, coalesce(granted_model, model, ''), 0, amount_usd FROM ledger_hold WHERE state = 'open'"
 _SO_FAR = f"""SELECT s.first AS date, feature, model, sum(spent_usd) AS spent_usd, sum(held_usd) AS held_usd FROM (
     SELECT feature, model, spent_usd, 0 AS held_usd FROM ledger_sharedtotal WHERE {_OF_ALL} AND date {_IN_PERIOD}
-    UNION ALL {_HELD} AND {_OF_ALL} AND global_date {_IN_PERIOD}
+    UNION ALL {_held(f"{_OF_ALL} AND global_date {_IN_PERIOD}")}
     UNION ALL {_SPENT} FROM ledger_usagetotal WHERE {_OF_A_TENANT_OR_KEY} AND payer = s.tenant_id AND date {_IN_PERIOD}
-    UNION ALL {_HELD} AND {_OF_A_TENANT_OR_KEY} AND tenant_id = s.tenant_id AND date {_IN_PERIOD}
+    UNION ALL {_held(f"{_OF_A_TENANT_OR_KEY} AND tenant_id = s.tenant_id AND date {_IN_PERIOD}")}
     UNION ALL {_SPENT} FROM ledger_usertotal
         WHERE {_OF_A_USER} AND payer = s.tenant_id AND "user" = {_USER} AND date {_IN_PERIOD}
-    UNION ALL {_HELD} AND {_OF_A_USER} AND tenant_id = s.tenant_id AND "user" = {_USER} AND date {_IN_PERIOD}
+    UNION ALL {_held(f"{_OF_A_USER} AND {_THIS_USERS} AND date {_IN_PERIOD}")}
 ) parts GROUP BY feature, model"""
 
 LOADS: dict[str, sql.Load] = {
@@ -94,9 +104,7 @@ LOADS: dict[str, sql.Load] = {
         LATERAL (SELECT id, tenant_id, "user" FROM tenants_apikey WHERE digest = k->>0 LIMIT 1) a"""
     ),
     "spenders_of_runs": _spenders(sql.by_id('SELECT tenant_id, "user", key_id FROM ledger_run')),
-    "spenders_of_holds": _spenders(
-        f'SELECT tenant_id, "user", key_id FROM ledger_hold WHERE {sql.given("id", "uuid")}'
-    ),
+    "spenders_of_holds": _spenders(sql.by_id('SELECT tenant_id, "user", key_id FROM ledger_hold')),
     "past_counters": sql.load(
         Past,
         f"""SELECT tenant_id, subject, {_counters("last >= s.last AND first <= s.first")} AS counters

@@ -28,6 +28,8 @@ SESSION = {
     "enable_bitmapscan": "off",
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
+    "enable_sort": "off",  # So an ORDER BY names the index to use.
+    "enable_incremental_sort": "off",
 }
 _BEGIN = [b"BEGIN", b"EXECUTE lock"]
 

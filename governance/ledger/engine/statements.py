@@ -1,7 +1,8 @@
 """The ledger's SQL. Each statement takes one JSON array, `$1`; one that loads returns one JSON value.
 
 Rows are found by key alone, and `connection` forbids scans, so that a plan made while a table was empty is still right
-when it holds millions.
+when it holds millions. Holds and runs also have indexes for reports. So a statement asks for those rows in the order
+of the index that it means, which no other can give without a sort.
 """
 
 from governance.ledger.engine import budget_statements, refusal_statements, rows, sql, updates, usage_statements
@@ -16,7 +17,7 @@ _FEATURES = sql.select(rows.Limits, "ledger_feature")
 _RUNS = f"""SELECT {", ".join(sql.columns(rows.RunState, ("metadata", "streaks", "progress")))},
     streaks::json, progress::json FROM ledger_run"""
 _HOLDS = sql.select(rows.HoldState, "ledger_hold")
-_TENANT_IDS_OF_HOLDS = f"SELECT tenant_id FROM ledger_hold WHERE {sql.given('id', 'uuid')}"
+_TENANT_IDS_OF_HOLDS = sql.by_id("SELECT tenant_id FROM ledger_hold")
 _TENANT_IDS_OF_KEYS = f"SELECT tenant_id FROM tenants_apikey WHERE {sql.given('digest')}"
 
 HEAD = f"""
@@ -52,7 +53,7 @@ LOADS = {
     ),
     "runs_by_session": sql.load(rows.RunState, f"{_RUNS} WHERE {sql.given('session_id', 'uuid')} AND ended_at IS NULL"),
     "glimpses": sql.load(rows.Glimpse, sql.by_id(sql.select(rows.Glimpse, "ledger_run"))),
-    "holds": sql.load(rows.HoldState, f"{_HOLDS} WHERE {sql.given('id', 'uuid')}"),
+    "holds": sql.load(rows.HoldState, sql.by_id(_HOLDS)),
     "holds_by_idempotency": sql.load(rows.HoldState, f"{_HOLDS} WHERE {sql.given('idempotency_id', 'uuid')}"),
     # A key is the tenant, a space and the user.
     "starts": sql.load(
