@@ -8,9 +8,10 @@ from typing import Any
 
 from spendbrake import _scope
 from spendbrake._failures import UNBILLED
+from spendbrake.guards import _cuts
 from spendbrake.guards._errors import raised_as
 from spendbrake.guards._holds import ModelHold
-from spendbrake.guards._http import counting, cuts, requests
+from spendbrake.guards._http import counting, requests
 from spendbrake.guards._http.ports import Port
 from spendbrake.guards._http.replies import Reply
 from spendbrake.guards._meter import LONGEST_PAUSE_S, Meter
@@ -70,7 +71,7 @@ async def metered(meter: Meter, port: Port, request: Any, endpoint: str, passed_
 def _can_estimate(paid: requests.PaidRequest, reply: Reply) -> bool:
     """If not, the hold is all that is known."""
     terms = paid.ask.terms
-    if cuts.is_chat(terms):
+    if _cuts.is_chat(terms):
         return not (terms["audio"] or paid.ask.open_ended or "passes" in terms)
     return not reply.shown.started_a_tool
 

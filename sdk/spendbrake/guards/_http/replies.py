@@ -7,7 +7,7 @@ from typing import Any
 from spendbrake._api import Json
 from spendbrake._usage import INPUT_COUNTS, usage_in
 from spendbrake.guards._blocks import inner, objects
-from spendbrake.guards._http.cuts import Shown
+from spendbrake.guards._cuts import Shown
 
 LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 KEPT = ("id", "model", "service_tier", "tool_usage", "output", "content")
