@@ -1,24 +1,22 @@
 """Compressed request bodies. None is expanded further than its limit."""
 
-import io
 import zlib
+from collections.abc import Callable
 from compression import zstd
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from tenants.errors import Problem
 
-GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+MOST_FRAMES = 64  # Clients send one. A megabyte of empty ones would take seconds.
 
-
-def _zlib(data: bytes, most: int) -> bytes:
-    return zlib.decompressobj(GZIP_OR_ZLIB).decompress(data, most)
-
-
-def _zstd(data: bytes, most: int) -> bytes:
-    with zstd.ZstdFile(io.BytesIO(data)) as reader:
-        return reader.read(most)
-
-
-EXPANDERS = {"gzip": _zlib, "deflate": _zlib, "zstd": _zstd}
+_gzip_or_zlib = partial(zlib.decompressobj, zlib.MAX_WBITS | 32)
+EXPANDERS: dict[str, Callable[[], Any]] = {
+    "gzip": _gzip_or_zlib,
+    "deflate": _gzip_or_zlib,
+    "zstd": zstd.ZstdDecompressor,
+}
 
 
 def named_by(header: bytes | None) -> str | None:
@@ -30,10 +28,15 @@ def named_by(header: bytes | None) -> str | None:
 
 
 def expand(data: bytes, encoding: str, limit: int) -> bytes:
-    try:
-        expanded = EXPANDERS[encoding](data, limit + 1)
-    except zlib.error, zstd.ZstdError, EOFError:
-        raise Problem("invalid", f"The request's body is not {encoding}, as its `Content-Encoding` says.") from None
-    if len(expanded) > limit:
-        raise Problem("too_large", f"The request's body expands to over the limit of {limit // 2**20} MiB.")
-    return expanded
+    expanded = b""
+    for _ in range(MOST_FRAMES):
+        frame = EXPANDERS[encoding]()
+        with suppress(zlib.error, zstd.ZstdError):
+            expanded += frame.decompress(data, limit + 1 - len(expanded))
+        if len(expanded) > limit:
+            raise Problem("too_large", f"The request's body expands to over the limit of {limit // 2**20} MiB.")
+        if not frame.eof:
+            raise Problem("invalid", f"The request's body is not {encoding}, as its `Content-Encoding` says.")
+        if not (data := frame.unused_data):
+            return expanded
+    raise Problem("too_large", f"The request's body has over {MOST_FRAMES} frames of {encoding}.")

@@ -75,6 +75,13 @@ def test_a_compressed_body_counts_as_it_expands_and_only_for_a_known_caller(agen
         assert agent.post("chat", content, content_encoding=named).status_code == 400
 
 
+@pytest.mark.parametrize("encoding", ["gzip", "zstd"])
+def test_a_compressed_body_may_come_in_a_few_frames_but_not_in_thousands(agent, encoding):
+    body, compress = json.dumps(body_for("chat")).encode(), COMPRESS[encoding]
+    ok(agent.post("chat", compress(body[:20]) + compress(body[20:]), content_encoding=encoding))
+    assert agent.post("chat", compress(b"") * 100_000, content_encoding=encoding).status_code == 413
+
+
 def test_the_headers_of_codex_cross_in_both_directions(agent, seen):
     sent = {"x-codex-window-id": "w", "x-openai-subagent": "review", "thread-id": "t", "version": "0.177.4"}
     theirs = {"x-codex-turn-state": "s", "x-reasoning-included": "true"}
