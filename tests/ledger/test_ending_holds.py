@@ -125,7 +125,7 @@ def test_no_late_settle_undoes_a_correction(admin, acme):
 
 @pytest.mark.parametrize(
     ("asked", "served", "cost"),
-    [("priority", "default", "0.006"), ("priority", None, "0.012"), ("flex", None, "0.006")],
+    [("priority", "default", "0.006"), ("priority", None, "0.012"), ("flex", None, "0.006"), ("batch", None, "0.012")],
 )
 def test_the_tier_that_was_served_is_billed_and_else_the_dearer_one_that_was_asked_for(
     admin, acme, asked, served, cost

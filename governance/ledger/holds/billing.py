@@ -1,4 +1,4 @@
-"""What a call is charged, from what its reply says. docs/prices.md states these rules for operators."""
+"""What a call is charged, from what its reply says. docs/charges.md states these rules for operators."""
 
 from decimal import Decimal
 from typing import NamedTuple
@@ -63,8 +63,8 @@ def for_usage(working: WorkingSet, hold: HoldState, reported: Reported) -> tuple
         return ending, None
     unpriced = reported.model if named is None else None
     if rates:
-        # Unless the reply says otherwise, a dearer tier that was asked for was also served.
-        tier = reported.tier or (None if hold.tier in DISCOUNT_TIERS else hold.tier)
+        # Unless the reply says otherwise, the tier that was asked for was served. A discount must be confirmed.
+        tier = reported.tier or (None if hold.tier in DISCOUNT_TIERS & rates.tiers.keys() else hold.tier)
         ending.usd, exact = charge(
             rates, usage, tier=tier, rates_of=lambda model: _rates(working, hold, model), dearest=bool(unpriced)
         )
