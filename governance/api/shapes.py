@@ -67,6 +67,7 @@ class ModelCallSerializer(fields.Strict):
     audio = flag("The call may take or make audio, which has rates of its own.")
     searches = count(10_000, "The most web searches that the provider may run, apart from those in `passes`.")
     file_searches = count(10_000, "The same for file searches.")
+    unseen = fields.name(help_text="Input of unknown size, such as a file. Holds the model's whole context window.")
     passes = PassesSerializer(required=False)
     unbounded = fields.name(help_text="A hosted tool with no bound. Adds the feature's `unbounded_call_usd`.")
 
@@ -77,13 +78,14 @@ OF_A_MODEL = tuple(ModelCallSerializer().fields)
 def order_of(values: Mapping[str, Any]) -> tuple[Order, Slack | None]:
     """The slack is for a caller that lets its call be shrunk."""
     shape, provider, least = _shape(values), values.get("provider"), values.get("min_output_tokens")
+    order = shape.order(provider, whole_context=True)
     if least is None:
-        return shape.order(provider), None
-    return shape.order(provider), Slack(partial(_at, shape, provider), shape.output_cap, shape.most_uses, max(least, 1))
+        return order, None
+    return order, Slack(partial(_at, shape, provider), shape.output_cap, shape.most_uses, max(least, 1))
 
 
 def _at(shape: Shape, provider: str | None, size: Size) -> Order:
-    return shape.at(size).order(provider)
+    return shape.at(size).order(provider, whole_context=True)
 
 
 def _shape(values: Mapping[str, Any]) -> Shape:
@@ -96,6 +98,7 @@ def _shape(values: Mapping[str, Any]) -> Shape:
         cache_write=get("cache_write", "any"),
         audio=get("audio", False),
         input_tokens=values["input_tokens"],
+        unseen=get("unseen"),
         output_cap=get("max_output_tokens"),
         choices=get("choices", 1),
         predicted_tokens=get("predicted_tokens", 0),

@@ -12,7 +12,7 @@ from spendbrake._values import plain
 
 TOKENS_OF_AN_IMAGE = 4160  # A square one of high quality, for a reply that does not count them.
 INPUT_COUNTS = ("prompt_tokens", "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_USAGE_FIELDS = ("usage", "usage_metadata", "usageMetadata")
+_USAGE_FIELDS = ("usage", "usage_metadata", "usageMetadata", "tokenUsage")
 _MODEL_FIELDS = ("model", "model_name", "model_version", "modelVersion")
 _FREE_ACTIONS = ("open_page", "find", "find_in_page")  # Of OpenAI's web search.
 _RAN_CODE = ("code_interpreter_call", "shell_call_output", "code_execution_tool_result", "code_execution_call")
@@ -37,11 +37,14 @@ def total_tokens(usage: Json | None) -> int | None:
 
 
 def usage_in(reply: Any) -> Any:
-    """Groq, Moonshot, Cohere and llama.cpp each have a place of their own for it."""
+    """Groq, Cloudflare, Moonshot, Ollama, Cohere and llama.cpp each have a place of their own for it."""
     choices, meta = _first(reply, ("choices",)), _first(reply, ("meta",))
-    for place in (reply, _first(reply, ("x_groq",)), choices[-1] if isinstance(choices, list) and choices else None):
+    last_choice = choices[-1] if isinstance(choices, list) and choices else None
+    for place in (reply, _first(reply, ("x_groq", "result")), last_choice):
         if usage := _first(place, _USAGE_FIELDS):
             return usage
+    if _first(reply, ("prompt_eval_count",)):
+        return {name: _first(reply, (name,)) for name in ("prompt_eval_count", "eval_count")}
     return meta if _first(meta, ("billed_units",)) else _first(reply, ("timings", "amazon-bedrock-invocationMetrics"))
 
 

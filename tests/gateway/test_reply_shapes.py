@@ -32,18 +32,18 @@ def settled(api, reply, **asked):
     return Tally(Bound(model="m", stream=is_stream, **asked), meter, Upstream("p", "", "", "")).settlement(hold, None)
 
 
-@pytest.mark.parametrize(
-    ("api", "reply"),
-    [
-        ("responses", {"type": "error", **ERROR}),
-        ("chat", {"object": "error", **ERROR}),
-        ("chat", stream({"object": "error", **ERROR})),
-        ("chat", [{"error": ERROR}]),
-        ("chat", {"success": False, "errors": [ERROR], "result": None}),
-        ("chat", {"choices": [{"error": ERROR, "message": {"role": "assistant", "content": ""}}]}),
-        *((api, b"event: error\ndata: %b\n\n" % data) for api in METERS for data in (b"Busy", b'{"message": "Busy"}')),
-    ],
-)
+ERRORS = [
+    ("responses", {"type": "error", **ERROR}),
+    ("chat", {"object": "error", **ERROR}),
+    ("chat", stream({"object": "error", **ERROR})),
+    ("chat", [{"error": ERROR}]),
+    ("chat", {"success": False, "errors": [ERROR], "result": None}),
+    ("chat", {"choices": [{"error": ERROR, "message": {"role": "assistant", "content": ""}}]}),
+    *((api, b"event: error\ndata: %b\n\n" % data) for api in METERS for data in (b"Busy", b'{"message": "Busy"}')),
+]
+
+
+@pytest.mark.parametrize(("api", "reply"), ERRORS)
 def test_an_error_before_any_output_costs_nothing(api, reply):
     settle = settled(api, reply)
     assert (settle.usd, settle.failed) == (0, True)
@@ -54,35 +54,35 @@ def test_an_error_after_some_output_is_not_free():
     assert (settle.usd, settle.estimated) == (None, True)
 
 
-@pytest.mark.parametrize(
-    ("api", "reply"),
-    [
-        ("chat", {"result": {"usage": {"prompt_tokens": 1000, "completion_tokens": 10}}, "errors": []}),
-        ("chat", {"tokenUsage": {"inputTokens": 1, "outputTokens": 10, "cacheReadTokens": 9, "cacheWriteTokens": 990}}),
-        ("chat", {"prompt_eval_count": 1000, "eval_count": 10}),
-        ("chat", {"usage": {"tokens": COUNTS}}),
-        ("chat", {"usage": {"total_input_tokens": 1000, "total_output_tokens": 4, "total_tokens": 1010}}),
-        ("chat", {"usage": {"promptTokens": 1000, "completionTokens": 10}}),
-        ("chat", {"usage": {"prompt_tokens": 0, "completion_tokens": 0, **COUNTS}}),
-        ("chat", {"usage": {"prompt_tokens": 1000, "output_tokens": 10}}),
-        ("responses", stream({"type": "response.done", "response": {"usage": COUNTS}})),
-        (
-            "responses",
-            stream(
-                {"type": "response.in_progress", "response": {"usage": {"input_tokens": 1000}}},
-                {"type": "response.completed", "response": {"usage": COUNTS | {"input_tokens": 0}}},
-            ),
+USAGES = [
+    ("chat", {"result": {"usage": {"prompt_tokens": 1000, "completion_tokens": 10}}, "errors": []}),
+    ("chat", {"tokenUsage": {"inputTokens": 1, "outputTokens": 10, "cacheReadTokens": 9, "cacheWriteTokens": 990}}),
+    ("chat", {"prompt_eval_count": 1000, "eval_count": 10}),
+    ("chat", {"usage": {"tokens": COUNTS}}),
+    ("chat", {"usage": {"total_input_tokens": 1000, "total_output_tokens": 4, "total_tokens": 1010}}),
+    ("chat", {"usage": {"promptTokens": 1000, "completionTokens": 10}}),
+    ("chat", {"usage": {"prompt_tokens": 0, "completion_tokens": 0, **COUNTS}}),
+    ("chat", {"usage": {"prompt_tokens": 1000, "output_tokens": 10}}),
+    ("responses", stream({"type": "response.done", "response": {"usage": COUNTS}})),
+    (
+        "responses",
+        stream(
+            {"type": "response.in_progress", "response": {"usage": {"input_tokens": 1000}}},
+            {"type": "response.completed", "response": {"usage": COUNTS | {"input_tokens": 0}}},
         ),
-        ("messages", stream({"type": "message_stop", "usage": COUNTS})),
-        (
-            "gemini",
-            stream(
-                {"usageMetadata": {"promptTokenCount": 1000}},
-                {"candidates": [{"finishReason": "STOP"}], "usageMetadata": {"candidatesTokenCount": 10}},
-            ),
+    ),
+    ("messages", stream({"type": "message_stop", "usage": COUNTS})),
+    (
+        "gemini",
+        stream(
+            {"usageMetadata": {"promptTokenCount": 1000}},
+            {"candidates": [{"finishReason": "STOP"}], "usageMetadata": {"candidatesTokenCount": 10}},
         ),
-    ],
-)
+    ),
+]
+
+
+@pytest.mark.parametrize(("api", "reply"), USAGES)
 def test_usage_is_exact_wherever_it_is_put(api, reply):
     settle = settled(api, reply)
     usage = settle.usage

@@ -249,11 +249,11 @@ class GuardContract:
         assert [hold["gateway"] for hold in world.holds if hold["model"]] == [True, True]
         assert Decimal(world.the_run["spent_usd"]) == world.billed
 
-    def test_an_image_is_held_as_an_image_and_a_file_needs_an_allowance(self, world):
+    def test_an_image_is_held_as_an_image_and_a_file_as_counted_or_as_allowed_for(self, world):
         self.play(world, prompt=self.with_attachment("image/png", b"x" * 500_000))
         assert len(world.calls) == 1
         document = self.with_attachment("application/pdf", b"%PDF")
-        with pytest.raises(spendbrake.BadRequest, match="unseen_tokens"):
-            self.play(world, prompt=document)
+        self.play(world, prompt=document)
         self.play(world, prompt=document, guard={"unseen_tokens": 50_000})
-        assert len(world.calls) == 2 and Decimal(world.holds[-1]["amount_usd"]) > Decimal("0.2")
+        counted, allowed_for = (Decimal(hold["amount_usd"]) for hold in world.holds[-2:])
+        assert counted < Decimal("0.15") < allowed_for

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import closing
 from decimal import Decimal
 
 import httpx2
@@ -16,11 +17,11 @@ from anthropic import AsyncAnthropicVertex
 from langchain.agents import create_agent
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel, FakeListChatModel, FakeListLLM
-from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_openai import ChatOpenAI
 from pydantic_ai import Agent, ModelResponse, RequestUsage, TextPart
-from pydantic_ai.direct import model_request
+from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.bedrock import BedrockConverseModel
 from pydantic_ai.models.function import FunctionModel
@@ -74,6 +75,34 @@ def test_a_streams_usage_is_counted_once(world, running):
         chat = langchain.Guard(run).model(Chat(running=running))
         assert len(list(chat.stream("Hi"))) == len(asyncio.run(read(chat))) == 11
     assert world.endings == EXACT * 2
+
+
+def test_a_stream_that_is_abandoned_is_charged_what_it_showed(world):
+    async def words(*_):
+        while True:
+            yield "bla " * 750
+
+    async def abandon():
+        async with model_request_stream(FunctionModel(stream_function=words, model_name=MODEL), []) as stream:
+            await anext(aiter(stream))
+
+    with world.run() as run, pydantic_ai.Guard(run):
+        with closing(langchain.Guard(run).model(Chat()).stream("Hi")) as chunks:
+            next(chunks)
+        asyncio.run(abandon())
+    first, second = world.holds
+    assert first["estimated"] and second["estimated"]
+    assert 200 < first["output_tokens"] < 1200 < second["output_tokens"] < 4096
+
+
+def test_a_file_that_is_only_named_and_cannot_be_held_is_an_error_that_stops_no_run(world):
+    linked = HumanMessage([{"type": "file", "url": "https://example.com/a.pdf"}])
+    with world.run() as run:
+        chat = langchain.Guard(run).model(Chat())
+        with pytest.raises(spendbrake.BadRequest, match="unseen_tokens"):
+            chat.invoke([linked])
+        chat.invoke([HumanMessage([{"type": "file", "base64": "AAAA", "mime_type": "application/pdf"}])])
+    assert world.endings == EXACT
 
 
 def test_a_subclass_that_makes_its_requests_its_own_way_is_charged(world):

@@ -24,6 +24,8 @@ FUNCTION = {"name": "look_up", "parameters": {"type": "object"}}
 WEB, FILES = {"type": "web_search"}, {"type": "file_search", "vector_store_ids": ["1"], "max_num_results": 18}
 CODE, DRAW = {"type": "code_interpreter", "container": {"type": "auto"}}, {"type": "image_generation"}
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
+FETCH = {"type": "web_fetch_20250910", "name": "web_fetch", "max_uses": 1}
+PDF, LINK = "data:application/pdf;base64," + "A" * 8000, "https://example.com/a.pdf"
 ADVISOR = {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5"}
 AN_HOUR = {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral", "ttl": "1h"}}
 COUNTS = {"input_tokens": 1000, "output_tokens": 100}
@@ -72,6 +74,10 @@ VECTORS = {
     "fewer searches": messages(
         {"usage": COUNTS | {"server_tool_use": {"web_search_requests": 1}}}, tools=[SEARCH | {"max_uses": 8}]
     ),
+    "a page that is cut": messages(tools=[FETCH]),
+    "a file that is counted": responses(input=saying({"type": "input_file", "file_data": PDF})),
+    "a file that nobody counts": chat(messages=saying({"type": "document_url", "document_url": PDF})),
+    "a link that nobody counts": chat(messages=saying({"type": "document_url", "document_url": LINK})),
     "an advisor": messages(tools=[ADVISOR]),
     "tool search": messages(tools=[{"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}]),
     "an error before any output": messages({"error_after": 0}, stream=True),

@@ -13,12 +13,14 @@ from spendbrake._failures import turned_away
 from spendbrake._hold import BaseHold
 from spendbrake._spender import Spender
 from spendbrake._usage import settle_body, total_tokens
+from spendbrake.guards import _cuts
 from spendbrake.guards._errors import unbounded
 from spendbrake.guards._prompt import Bounds, Prompt
 from spendbrake.guards._streams import Work, each_within
 from spendbrake.guards._thinking import with_budget_under
 
 LARGE_GUESS_TOKENS = 8000  # A smaller one is not worth a request to find out whether it is in the way.
+PAGE_TOKENS = 15_000  # What a fetched page is cut to, when a whole context window for each does not fit.
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 NOT_ABOUT_SIZE = ("kill_switch", "deadline", "step_cap", "repeated_tool_call", "no_progress")
 
@@ -84,6 +86,9 @@ class ToolHold(GuardHold):
 
 class ModelHold(GuardHold):
     answered = False  # The provider has begun to.
+    cuts_pages = False  # The request must limit each page that the provider fetches.
+    _has_open_input = False  # Only the feature's `unbounded_call_usd` covers some of it.
+    _shown: _cuts.Shown | None = None  # Of a stream that only its framework reports on.
 
     def __init__(self, api: Api, spender: Spender, ask: Ask, bounds: Bounds, limits: Mapping[str, Any]) -> None:
         super().__init__(api, spender, {"model": ask.prompt.model, "max_output_tokens": ask.max_output_tokens})
@@ -98,6 +103,8 @@ class ModelHold(GuardHold):
             raise unbounded(f"what the provider does for {ask.open_ended[0]}", remedy)
         self._input = bounds.input_of(ask.prompt, more_unseen=bool(ask.open_ended))
         self._order |= given(**ask.terms, input_tokens=self._input.tokens(bounds.most_tokens))
+        if self._input.files:
+            self._order["unseen"] = self._input.files[0].what
         if ask.prompt.unseen:  # It may have cache markers of its own.
             self._order["cache_write"] = "any"
         if ask.max_output_tokens != 0:
@@ -131,22 +138,68 @@ class ModelHold(GuardHold):
 
     async def _reserve(self) -> None:
         """A refusal would stop the run, so bytes give way to a count before they can cause one."""
-        if (self.guessed_tokens > LARGE_GUESS_TOKENS or "passes" in self._order) and await self._is_squeezed():
+        order, has_files = self._order, bool(self._input.files)
+        is_loose = self.guessed_tokens > LARGE_GUESS_TOKENS or "passes" in order
+        if has_files or (is_loose and await self._is_squeezed()):
             counted = await self.asked.count() if self.asked.count else None
             likely = counted + self._input.allowed_tokens if counted else self._input.tokens(self._bounds.likely_tokens)
-            self._order["input_tokens"] = min(self.input_tokens, likely)
+            order["input_tokens"] = likely if has_files else min(self.input_tokens, likely)
+            if counted:
+                order.pop("unseen", None)
+        if ("unseen" in order or "fills_context" in order.get("passes", ())) and await self._is_too_large():
+            await self._do_without_windows()
         await super()._reserve()
+
+    async def _do_without_windows(self) -> None:
+        """Puts allowances in place of whole context windows, for a call that would otherwise be refused."""
+        order, passes = self._order, dict(self._order.get("passes", {}))
+        if passes.pop("fills_context", None):
+            order["passes"] = passes | {"result_tokens": max(passes["result_tokens"], PAGE_TOKENS)}
+            self.cuts_pages = True
+        if not (what := order.pop("unseen", None)):
+            return
+        was_too_large, allowances = await self._is_too_large(), [file.allowance for file in self._input.files]
+        remedy = "Give it `unseen_tokens`, the most that such input may add, or raise the limit."
+        error = unbounded(f"this call, since it has {what} that the provider did not count", remedy)
+        if all(allowances):
+            order["input_tokens"] += sum(filter(None, allowances))
+        elif self._limits["unbounded_call_usd"] is not None:
+            order.setdefault("unbounded", what)
+            self._has_open_input = True
+        else:
+            raise error
+        if not was_too_large and await self._is_too_large():  # A guess stops no run.
+            raise error
+
+    async def _offer(self) -> Json | Stopped:
+        try:
+            return await self._spender.reserve(self._api, self._order | {"dry_run": True})
+        except Stopped as stop:
+            return stop
+
+    async def _is_too_large(self) -> bool:
+        """Whether the call would be refused for its size, even once the run's other calls have ended."""
+        offer = await self._offer()
+        return isinstance(offer, Stopped) and _is_about_size(offer) and offer.reason != "budget_held"
 
     async def _is_squeezed(self) -> bool:
         """Whether the call would be refused, downgraded, or given less output or fewer tool uses than is usual."""
-        try:
-            offer = await self._spender.reserve(self._api, self._order | {"dry_run": True})
-        except Stopped as stop:
-            return stop.requested is not None and stop.reason not in NOT_ABOUT_SIZE
+        if isinstance(offer := await self._offer(), Stopped):
+            return _is_about_size(offer)
         usual = self._limits["default_output_tokens"]
         wanted = min(self._order.get("max_output_tokens", usual), usual)
         is_lowered = offer["max_output_tokens"] < wanted or offer["max_tool_uses"] is not None
         return bool(is_lowered or offer["model"] != self._order["model"])
+
+    def can_estimate(self, shown: _cuts.Shown) -> bool:
+        knows_input = not (self._has_open_input or "unseen" in self._order)
+        return knows_input and _cuts.can_estimate(self._order, shown, is_open_ended=bool(self.asked.open_ended))
+
+    async def settle_cut(self, shown: _cuts.Shown, so_far: Json, counted: int | None, *, failed: bool) -> None:
+        """For a stream with no final usage. `counted` is the provider's later count of the input."""
+        input_tokens = min(self.input_tokens, counted or self.input_tokens)
+        reply = _cuts.estimate(self._order, shown, so_far, input_tokens=input_tokens, cap=self.max_output_tokens)
+        await self.settle_reply(reply, failed=failed, estimated=True)
 
     async def settle_reply(
         self, reply: Any, *, reply_id: str | None = None, failed: bool = False, estimated: bool = False
@@ -164,8 +217,20 @@ class ModelHold(GuardHold):
     async def _end_unsettled(self, error: BaseException | None) -> None:
         if error and not self.answered and turned_away(error):
             await self._release()
+        elif self._shown and not self.asked.open_ended and self.can_estimate(self._shown):
+            await self.settle_cut(self._shown, {"usage": {}}, None, failed=error is not None)
         else:
             await self._settle(failed=error is not None)
+
+    def watched[T](self, stream: AsyncIterator[T], output_of: Callable[[T], Any]) -> AsyncGenerator[T]:
+        """As `events`, for a stream that only its framework reports on. If it is cut, its output so far is charged."""
+        shown = self._shown = _cuts.Shown(may_reason_with_no_sign=True)
+
+        async def read(work: Work[T]) -> T:
+            shown.show(output_of(event := await work()))
+            return event
+
+        return self.events(each_within(stream, read))
 
     def events[T](self, stream: AsyncIterator[T]) -> AsyncGenerator[T]:
         async def read(work: Work[T]) -> T:
@@ -174,3 +239,7 @@ class ModelHold(GuardHold):
             return await self.within_limits(work)
 
         return each_within(stream, read)
+
+
+def _is_about_size(stop: Stopped) -> bool:
+    return stop.requested is not None and stop.reason not in NOT_ABOUT_SIZE

@@ -58,12 +58,12 @@ class Meter:
 
     @asynccontextmanager
     async def model_stream[T](
-        self, ask: Ask, open_stream: Callable[[ModelHold], AsyncIterator[T]]
+        self, ask: Ask, open_stream: Callable[[ModelHold], AsyncIterator[T]], output_of: Callable[[T], Any]
     ) -> AsyncIterator[tuple[ModelHold, AsyncIterator[T]]]:
         """For a stream that sends its request when it is first read."""
 
         async def start(hold: ModelHold) -> tuple[list[T], AsyncIterator[T]]:
-            rest = await stack.enter_async_context(aclosing(hold.events(open_stream(hold))))
+            rest = await stack.enter_async_context(aclosing(hold.watched(open_stream(hold), output_of)))
             async for event in rest:
                 return [event], rest
             return [], rest

@@ -18,8 +18,16 @@ CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")  # They move from t
 TOOL_ARGUMENTS = ("args", "arguments", "input")  # The model wrote these, and they may look like content blocks.
 _OF_WORDS = f"{string.ascii_letters} ".encode()
 
-# For a value and a model: its allowance in tokens, or words for something whose size cannot be seen, or None for text.
-Media = Callable[[Any, str], int | str | None]
+
+class File(NamedTuple):
+    """Something whose size only the provider knows."""
+
+    what: str
+    allowance: int | None  # In tokens. None if the request only names it.
+
+
+# For a value and a model: its allowance in tokens, or a file, or None for text.
+Media = Callable[[Any, str], int | File | None]
 
 
 def only_text(*_: Any) -> None:
@@ -29,6 +37,7 @@ def only_text(*_: Any) -> None:
 class Piece(NamedTuple):
     text: str
     more_tokens: int  # Allowed for media, or for the provider's own instructions.
+    files: tuple[File, ...]
 
 
 class Prompt:
@@ -37,27 +46,29 @@ class Prompt:
     def __init__(self, model: str, setting: Any, messages: Iterable[Any], media: Media, hidden_tokens: int = 0) -> None:
         self.model = model
         self.follows: str | None = None  # The id of an earlier reply that the provider will put first.
-        self.unseen: list[str] = []
+        self.unseen: list[str] = []  # What else the provider keeps, and puts into it.
         self.media: list[Any] = []
         self.cache_markers: list[Any] = []
         self.pieces = [self._piece(setting, only_text, hidden_tokens), *(self._piece(each, media) for each in messages)]
 
     def _piece(self, whole: Any, media: Media, more_tokens: int = 0) -> Piece:
+        files: list[File] = []
+
         def visible(value: Any, media: Media, depth: int) -> Any:
             nonlocal more_tokens
             if value is None or isinstance(value, str | int | float):
                 return value
             if depth > MAX_DEPTH:
                 return repr(value)
-            if isinstance(size := media(value, self.model), str):
-                self.unseen.append(size)
+            if isinstance(size := media(value, self.model), File):
+                files.append(size)
             elif size is not None:
-                self.media.append(value)
                 more_tokens += size
             if isinstance(value, dict):
                 self.cache_markers += [value[name] for name in CACHE_MARKERS if value.get(name)]
                 value = {name: item for name, item in value.items() if name not in CACHE_MARKERS}
             if size is not None:
+                self.media.append(value)
                 return digest(value)
             if isinstance(value, dict):
                 return {
@@ -69,7 +80,7 @@ class Prompt:
             return visible(unfold(value), media, depth + 1)
 
         text = json.dumps(visible(whole, media, 0), ensure_ascii=False, separators=(",", ":"))
-        return Piece(text, more_tokens)
+        return Piece(text, more_tokens, tuple(files))
 
     def prefixes(self) -> list[int]:
         running = hash(self.model)
@@ -80,9 +91,10 @@ class Input(NamedTuple):
     billed_tokens: int  # In an earlier call.
     allowed_tokens: int  # By the guard's user, for what cannot be seen.
     new: list[Piece]
+    files: list[File]  # Those that none of this covers.
 
     def tokens(self, count: Callable[[str], int]) -> int:
-        new_tokens = sum(count(text) + more_tokens for text, more_tokens in self.new)
+        new_tokens = sum(count(text) + more_tokens for text, more_tokens, _ in self.new)
         return FRAMING_TOKENS + self.billed_tokens + self.allowed_tokens + new_tokens
 
 
@@ -110,8 +122,10 @@ class Bounds:
         if unseen and self.unseen_tokens is None:
             remedy = "Give it `unseen_tokens`, the most that such input may add, or use the gateway."
             raise unbounded(f"this call, since it has {unseen[0]}", remedy)
-        allowed = (self.unseen_tokens or 0) if unseen or more_unseen else 0
-        return Input(known, allowed, prompt.pieces[start:])
+        new = prompt.pieces[start:]
+        files = [file for piece in new for file in piece.files]
+        allowed = (self.unseen_tokens or 0) if unseen or more_unseen or files else 0
+        return Input(known, allowed, new, files if self.unseen_tokens is None else [])
 
     def remember(self, prompt: Prompt, reply_id: str | None, total_tokens: int, *, in_one_pass: bool) -> None:
         """The total includes the output, since its hidden reasoning may be read again in the next turn.

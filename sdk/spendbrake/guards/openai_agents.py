@@ -103,7 +103,7 @@ def _stream_response(plain: Handler, model: Model, /, *args: Any, **request: Any
                     async for event in stream:
                         yield event
                 return
-            async with meter.model_stream(_ask(model, request), open_stream) as (hold, events):
+            async with meter.model_stream(_ask(model, request), open_stream, _output_of) as (hold, events):
                 async for event in events:
                     if event.type in LAST_EVENTS:  # Before it goes on, since the runner may never ask for another.
                         failed = event.type == "response.failed"
@@ -111,6 +111,10 @@ def _stream_response(plain: Handler, model: Model, /, *args: Any, **request: Any
                     yield event
 
     return governed()
+
+
+def _output_of(event: Any) -> Any:
+    return getattr(event, "delta", None)
 
 
 def _get_retry_advice(plain: Handler, model: Model, request: ModelRetryAdviceRequest) -> Any:

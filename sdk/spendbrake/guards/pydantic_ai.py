@@ -26,13 +26,13 @@ from pydantic_ai.transcription.base import TranscriptionModel
 from spendbrake import _scope
 from spendbrake._api import Json, log
 from spendbrake.guards import _botocore
-from spendbrake.guards._blocks import image_tokens
+from spendbrake.guards._blocks import file, image_tokens
 from spendbrake.guards._guard import BaseGuard, watch_framework
 from spendbrake.guards._holds import Ask, ModelHold, ToolCall, ToolHold
 from spendbrake.guards._http import is_metered_here
 from spendbrake.guards._intercept import Handler, intercept, is_a
 from spendbrake.guards._meter import cap_in, is_gateway, is_held, meters, refusing
-from spendbrake.guards._prompt import Prompt
+from spendbrake.guards._prompt import File, Prompt
 from spendbrake.guards._thinking import least_cap
 from spendbrake.guards._tools import hidden_tokens
 from spendbrake.guards._turns import Turn, after_person
@@ -125,7 +125,7 @@ class _ModelRequest:
             "speed": settings.get("anthropic_speed"),
             "inference_geo": settings.get("anthropic_inference_geo"),
         }
-        ask = Ask(prompt, self.cap, terms, count=self._count)
+        ask = Ask(prompt, self.cap, terms, count=None if prompt.follows or prompt.unseen else self._count)
         ask.open_ended = [tool.kind for tool in parameters.native_tools if tool.kind not in _LOCAL_NATIVE_TOOLS]
         ask.after_person = after_person((_TURNS.get(part.part_kind) for part in parts), is_agent=bool(tools))
         ask.least_output_tokens = least_cap(settings.get("anthropic_thinking"))
@@ -234,7 +234,7 @@ async def _request_stream(
             hold, stream = await metering.enter_async_context(opening)
 
             async def metered(events: AsyncIterator[Any]) -> AsyncIterator[Any]:
-                async for event in hold.events(events):
+                async for event in hold.watched(events, _output_of):
                     yield event
                 await request.settle(hold, stream.get())
 
@@ -248,14 +248,21 @@ def _replace_events(stream: StreamedResponse, through: Callable[[AsyncIterator[A
     vars(stream)["_get_event_iterator"] = lambda: through(source())
 
 
+def _output_of(event: Any) -> Any:
+    part = getattr(event, "delta", None) or (event.part if event.event_kind == "part_start" else None)
+    return [getattr(part, name, None) for name in ("content", "args", "content_delta", "args_delta")]
+
+
 def _sent(part: Any) -> Json:
     return {name: value for name, value in vars(part).items() if value is not None and name not in _NOT_SENT}
 
 
-def _media(value: Any, model: str) -> int | str | None:
+def _media(value: Any, model: str) -> int | File | None:
     if isinstance(value, ImageUrl) or (isinstance(value, BinaryContent) and value.is_image):
         return image_tokens(model, (value.vendor_metadata or {}).get("detail"))
-    return f"a file ({type(value).__name__})" if isinstance(value, BinaryContent | FileUrl | UploadedFile) else None
+    if isinstance(value, BinaryContent):
+        return file("a file", len(value.data) * 4 // 3, is_recording=value.is_audio or value.is_video)
+    return file(f"a file ({type(value).__name__})") if isinstance(value, FileUrl | UploadedFile) else None
 
 
 async def _embed(plain: Handler, model: EmbeddingModel, inputs: Any, **options: Any) -> Any:

@@ -8,6 +8,7 @@ from spendbrake.guards._blocks import inner
 from spendbrake.guards._http.ports import Port
 from spendbrake.guards._http.requests import PaidRequest
 from spendbrake.guards._prompt import FRAMING_TOKENS
+from spendbrake.guards._tools import kind_of
 
 COUNT_WITHIN_S, COUNT_AFTER_CUT_WITHIN_S = 15, 5
 # What the counting endpoints take. They refuse any other field.
@@ -18,14 +19,16 @@ IN_MESSAGES = ("model", "messages", "system", "tools", "tool_choice", "thinking"
 async def count_input(port: Port, request: Any, paid: PaidRequest, within_s: float = COUNT_WITHIN_S) -> int | None:
     """None if the provider cannot say."""
     prompt, base = paid.ask.prompt, request.url.path.removesuffix(paid.endpoint)
-    if prompt.unseen or paid.is_signed:
+    if prompt.unseen or paid.is_signed or (prompt.follows and paid.endpoint == "/messages"):
         return None
     path, more_tokens = f"{base}/responses/input_tokens", 0
     if paid.endpoint == "/messages":
         path, body = f"{base}/messages/count_tokens", _only(paid.body, IN_MESSAGES)
     elif paid.endpoint == "/responses":
         body = _only(paid.body, IN_RESPONSES)
-    elif paid.endpoint == "/chat/completions" and not paid.ask.terms.get("audio"):
+    elif paid.endpoint == "/chat/completions" and all(
+        kind_of(block) in ("image_url", "file") for block in prompt.media
+    ):
         body, more_tokens = _chat_as_text(paid), FRAMING_TOKENS + prompt.pieces[0].more_tokens
     else:
         return None
@@ -50,6 +53,11 @@ def _chat_as_text(paid: PaidRequest) -> Json:
     """Chat has no counting endpoint. Its messages as JSON text are more tokens than they are as a prompt."""
     prompt = paid.ask.prompt
     content: list[Json] = [{"type": "input_text", "text": "".join(piece.text for piece in prompt.pieces)}]
-    for image in (inner(block, "image_url") for block in prompt.media):
-        content.append({"type": "input_image", "image_url": image.get("url"), "detail": image.get("detail", "auto")})
+    for block in prompt.media:
+        if image := inner(block, "image_url"):
+            content.append(
+                {"type": "input_image", "image_url": image.get("url"), "detail": image.get("detail", "auto")}
+            )
+        else:
+            content.append({**inner(block, "file"), "type": "input_file"})
     return {"model": prompt.model, "input": [{"role": "user", "content": content}]}

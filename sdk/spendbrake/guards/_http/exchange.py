@@ -46,12 +46,13 @@ async def metered(meter: Meter, port: Port, request: Any, endpoint: str, passed_
             return
         if reply.failed_before_output:
             await hold.release()
-        elif is_a_stream and not (reply.is_billed and reply.summary()) and _can_estimate(paid, reply):
+        elif is_a_stream and not (reply.is_billed and reply.summary()) and hold.can_estimate(reply.shown):
             await _settle_cut(hold, port, request, paid, reply)
         elif reply.is_billed:
             await hold.settle_reply(reply.summary(), reply_id=reply.id, failed=reply.failed)
 
-    reply = Reply(searches=paid.sure_searches)
+    shown = _cuts.Shown(may_reason_with_no_sign=_cuts.may_reason_with_no_sign(paid.body, paid.ask.terms))
+    reply = Reply(shown, paid.sure_searches)
     async with AsyncExitStack() as stack:
         hold, response = await stack.enter_async_context(meter.model(paid.ask, start))
         is_a_stream = paid.streams and "json" not in response.headers.get("content-type", "")
@@ -68,23 +69,12 @@ async def metered(meter: Meter, port: Port, request: Any, endpoint: str, passed_
     return response
 
 
-def _can_estimate(paid: requests.PaidRequest, reply: Reply) -> bool:
-    """If not, the hold is all that is known."""
-    terms = paid.ask.terms
-    if _cuts.is_chat(terms):
-        return not (terms["audio"] or paid.ask.open_ended or "passes" in terms)
-    return not reply.shown.started_a_tool
-
-
 async def _settle_cut(hold: ModelHold, port: Port, request: Any, paid: requests.PaidRequest, reply: Reply) -> None:
-    terms = paid.ask.terms
-    output_tokens = min(reply.shown.output_tokens(paid.body, terms), hold.max_output_tokens * terms.get("choices", 1))
-    input_tokens = hold.input_tokens
-    if not reply.counts_input and hold.guessed_tokens > WORTH_COUNTING_TOKENS:
+    reply.shown.close()
+    counted = None
+    if not _cuts.counted_input(reply.so_far["usage"]) and hold.guessed_tokens > WORTH_COUNTING_TOKENS:
         counted = await counting.count_input(port, request, paid, counting.COUNT_AFTER_CUT_WITHIN_S)
-        input_tokens = min(input_tokens, counted or input_tokens)
-    failed = reply.failed or not reply.ended
-    await hold.settle_reply(reply.estimate(input_tokens, output_tokens), failed=failed, estimated=True)
+    await hold.settle_cut(reply.shown, reply.so_far, counted, failed=reply.failed or not reply.ended)
 
 
 async def _failed(hold: ModelHold, response: Any) -> None:

@@ -1,24 +1,25 @@
 """What a reply says of its cost, whole or event by event."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from spendbrake._api import Json
-from spendbrake._usage import INPUT_COUNTS, usage_in
+from spendbrake._usage import usage_in
 from spendbrake.guards._blocks import inner, objects
 from spendbrake.guards._cuts import Shown
 
-LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 KEPT = ("id", "model", "service_tier", "tool_usage", "output", "content")
 
 
 class Reply:
-    def __init__(self, searches: int = 0) -> None:
+    def __init__(self, shown: Shown, searches: int = 0) -> None:
         self._final = False  # The usage is the provider's last word.
         self.ended = False  # No event will follow.
         self.failed = False
-        self.shown = Shown()
+        self.shown = shown
         self._has_output = self._finished = False
         self._usage: Json = {}
         self._fields: Json = {"tool_usage": {"web_search": {"num_requests": searches}}} if searches else {}
@@ -39,24 +40,18 @@ class Reply:
         return self._final or (self.failed and not self._has_output)
 
     def summary(self) -> Json | None:
-        return self._fields | {"usage": self._usage} if _counts_something(self._usage) else None
+        return self.so_far if _counts_something(self._usage) else None
 
     @property
-    def counts_input(self) -> bool:
-        return any(map(self._usage.get, INPUT_COUNTS))
-
-    def estimate(self, input_tokens: int, output_tokens: int) -> Json:
-        """As `summary`, with these in place of what the provider has yet to count."""
-        usage = self._usage if self.counts_input else {"input_tokens": input_tokens}
-        output = "completion_tokens" if "prompt_tokens" in usage else "output_tokens"
-        usage = {name: count for name, count in usage.items() if "cost" not in name}  # A stated one is out of date.
-        return self._fields | {"usage": usage | {output: max(usage.get(output) or 0, output_tokens)}}
+    def so_far(self) -> Json:
+        return self._fields | {"usage": self._usage}
 
     def whole(self, body: Any) -> None:
-        if isinstance(body, dict):
-            self._note(body)
-            self._final, self.failed = True, _has_error(body)
-            self._has_output |= any(body.get(name) for name in ("choices", "output", "content"))
+        for part in objects(body if isinstance(body, list) else [body])[:1]:  # Google puts an error in an array.
+            self._note(part)
+            self._final, self.failed = True, _has_error(part)
+            said = any(_says_something(inner(choice, "message")) for choice in objects(part.get("choices")))
+            self._has_output |= said or any(part.get(name) for name in ("output", "content"))
 
     def feed(self, chunk: bytes) -> None:
         """Takes the next bytes of a stream of server-sent events."""
@@ -65,6 +60,8 @@ class Reply:
             line, self._line = bytes(self._line + part).removesuffix(b"\r"), bytearray()
             if line.startswith(b"data:"):
                 self._data.append(line.removeprefix(b"data:").lstrip())
+            elif line in (b"event: error", b"event:error"):
+                self.failed = True
             elif not line and self._data:
                 data, self._data = b"\n".join(self._data), []
                 self._event(data)
@@ -83,17 +80,20 @@ class Reply:
         kind = event.get("type")
         if kind in LAST_EVENTS:
             self.whole(event.get("response"))
+            self._final = bool(inner(event, "response").get("usage"))
             self.ended, self.failed = True, kind == "response.failed"
-        elif kind == "error" or _has_error(event):
+        elif _has_error(event):
             self.failed = True
             self._chunk(event)
-        elif kind == "message_start":
-            self._note(inner(event, "message"))
-        elif kind == "message_delta":
+        elif kind == "message_start" or "response" in event:
+            self._note(inner(event, "message") or inner(event, "response"))
+        elif kind in ("message_delta", "message_stop"):
             self._note(event)
-            self._final = bool(event.get("usage"))
-        elif kind == "message_stop":
-            self.ended = True
+            self._final |= bool(event.get("usage"))
+            self.ended = kind == "message_stop"
+        elif kind == "response.output_item.done":  # Some services leave the output out of their last event.
+            item = inner(event, "item")
+            self._fields.setdefault("output", []).append({"type": item.get("type"), "action": item.get("action")})
         elif kind in ("content_block_start", "response.output_item.added"):
             self._has_output = True
             if block := inner(event, "content_block"):  # Its type may show a tool with a fee.
@@ -105,7 +105,7 @@ class Reply:
         """Some services put a running total on every chunk."""
         choices = objects(chunk.get("choices"))
         self._note(chunk)
-        if any(map(_says_something, choices)):
+        if any(_says_something(inner(choice, "delta")) for choice in choices):
             self._has_output, self._final = True, False
         self._finished |= any(choice.get("finish_reason") for choice in choices)
         if usage_in(chunk):
@@ -134,10 +134,14 @@ def _counts_something(usage: Any) -> bool:
 
 
 def _has_error(reply: Json) -> bool:
-    """OpenRouter, Groq and MiniMax each have a place of their own for it."""
+    """OpenRouter, Groq, MiniMax, Cloudflare and vLLM each have a place of their own for it."""
     places = (reply, *objects(reply.get("choices")), inner(reply, "x_groq"))
-    return any(place.get("error") for place in places) or bool(inner(reply, "base_resp").get("status_code"))
+    return (
+        any(place.get("error") for place in places)
+        or bool(inner(reply, "base_resp").get("status_code") or reply.get("errors"))
+        or "error" in (reply.get("type"), reply.get("object"))
+    )
 
 
-def _says_something(choice: Json) -> bool:
-    return any(value for name, value in inner(choice, "delta").items() if name != "role")
+def _says_something(message: Mapping[str, Any]) -> bool:
+    return any(value for name, value in message.items() if name != "role")

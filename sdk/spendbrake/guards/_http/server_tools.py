@@ -2,7 +2,8 @@
 
 from spendbrake._api import Json, given
 from spendbrake.guards._blocks import inner, objects
-from spendbrake.guards._holds import ModelHold
+from spendbrake.guards._cuts import FEES
+from spendbrake.guards._holds import PAGE_TOKENS, ModelHold
 from spendbrake.guards._tools import hosted, kind_of
 
 ADDED_MAX_USES = 3  # For a request that sets no cap on them.
@@ -10,7 +11,6 @@ RESULT_TOKENS = 15_000  # An allowance: neither maker states a limit on the size
 TOKENS_PER_FILE_CHUNK, USUAL_FILE_CHUNKS = 1000, 20
 ANTHROPIC_TOOL_SEARCHES = 3  # An allowance, since no field caps them.
 LEAST_ADVICE_TOKENS = 1024
-FEES = ("searches", "file_searches")
 
 
 class ServerTools:
@@ -25,6 +25,7 @@ class ServerTools:
         self._other_models: list[Json] = []
         self._use_caps: list[tuple[Json, str]] = []  # Where the request has each.
         self._output_capped: list[Json] = []
+        self._fetching: list[Json] = []
 
     def terms(self) -> Json:
         """For the reservation."""
@@ -37,6 +38,8 @@ class ServerTools:
     def lower(self, hold: ModelHold) -> None:
         for place, field in self._use_caps:
             place[field] = min(place[field], hold.max_tool_uses or place[field])
+        for tool in self._fetching if hold.cuts_pages else ():
+            tool["max_content_tokens"] = min(tool.get("max_content_tokens") or PAGE_TOKENS, PAGE_TOKENS)
         if hold.max_output_tokens < self._body.get("max_tokens", 0):
             for place in self._output_capped:
                 place["max_tokens"] = min(place["max_tokens"], hold.max_output_tokens)
@@ -74,6 +77,7 @@ class ServerTools:
             self.allow(uses, result_tokens=RESULT_TOKENS * searches, fixed=False, searches=searches)
             if kind.startswith("web_fetch_"):  # `max_content_tokens` does not apply to a PDF.
                 self._passes["fills_context"] = kind
+                self._fetching.append(tool)
             elif kind.startswith("advisor_") and not self._allowed_for:
                 tool["max_tokens"] = tool.get("max_tokens") or max(body["max_tokens"], LEAST_ADVICE_TOKENS)
                 self.least_cap = LEAST_ADVICE_TOKENS

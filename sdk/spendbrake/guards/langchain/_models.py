@@ -111,7 +111,8 @@ class _ChatRequest:
                     async for chunk in passed_on:
                         yield chunk
                 return
-            chunks, opening = [], self._meter.model_stream(self._ask(), lambda hold: self._as_granted(send, hold))
+            chunks = []
+            opening = self._meter.model_stream(self._ask(), lambda hold: self._as_granted(send, hold), _output_of)
             async with opening as (hold, stream):
                 async for chunk in stream:
                     chunks.append(chunk)
@@ -176,6 +177,10 @@ async def _settle(hold: ModelHold, generation: ChatGeneration, about: Json) -> N
     usage = getattr(message, "usage_metadata", None) or about.get("token_usage")
     reply = {"usage": usage, "response_metadata": about, "content": message.content}
     await hold.settle_reply(reply, reply_id=about.get("id"))
+
+
+def _output_of(chunk: ChatGenerationChunk) -> Any:
+    return [chunk.message.content, getattr(chunk.message, "tool_call_chunks", None)]
 
 
 def _joined(chunks: list[ChatGenerationChunk]) -> AIMessageChunk:
