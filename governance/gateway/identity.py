@@ -5,6 +5,7 @@ from governance.gateway.protocols.base import Headers, Protocol
 from governance.ledger.access.credentials import Bearer, read_authorization, read_token
 from governance.ledger.access.on_behalf import Named
 from tenants.errors import Problem
+from tenants.fields import storable
 
 MAX_LENGTH = 200
 FIELDS = {f"spendbrake-{field}".encode(): field for field in Named._fields}
@@ -26,8 +27,8 @@ def named(headers: transport.Headers) -> Named:
     for name, value in headers:
         if field := FIELDS.get(name):
             text = value.decode(errors="surrogateescape").strip()
-            if len(text) > MAX_LENGTH or not text.isprintable():
-                raise _bad(field, f"must be at most {MAX_LENGTH} printable characters, in UTF-8")
+            if len(text) > MAX_LENGTH or text != storable(text):
+                raise _bad(field, f"must be at most {MAX_LENGTH} characters, in UTF-8")
             if found.setdefault(field, text) != text:
                 raise _bad(field, "was sent twice, with different values")
     return Named(**{field: text or None for field, text in found.items()})

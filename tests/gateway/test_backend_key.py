@@ -127,6 +127,13 @@ def test_other_credentials_cannot_choose_a_tenant_a_user_or_a_run(new_agent, see
     assert len({call(agent, session=session).headers["spendbrake-run"] for session in "ab"}) == 1
 
 
+@pytest.mark.parametrize("user", ["山田\u3000太郎", "علی\u200cرضا"])
+def test_a_users_name_may_be_in_any_script(new_backend, user):
+    backend = new_backend()
+    assert outcome(call(backend, user=user.encode(), session="a")) == 200
+    assert backend.run["user"] == user
+
+
 def test_bad_headers_are_named(new_backend, seen):
     backend = new_backend()
     assert "`Spendbrake-Tenant`" in call(backend, tenant=None).text
