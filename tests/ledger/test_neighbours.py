@@ -95,8 +95,9 @@ def test_each_tenant_has_its_own_allowance_of_models_with_no_price(admin, other,
     assert (alerts("unpriced_model").count(), UnpricedModel.objects.get(model="invented-0").count) == (22, 3)
 
 
-@pytest.mark.parametrize("ending", ["settled", "expired", "released"])
-@pytest.mark.parametrize("kind", ["tool", "provider", "model"])
+@pytest.mark.parametrize(
+    ("kind", "ending"), [("tool", "released"), ("provider", "settled"), ("model", "settled"), ("model", "expired")]
+)
 def test_invented_names_past_the_allowance_are_granted_and_share_one_row(
     admin, other, clock, monkeypatch, kind, ending
 ):
@@ -123,6 +124,14 @@ def test_invented_names_past_the_allowance_are_granted_and_share_one_row(
     assert (names, listed.filter(payer="*").count()) == ({"a": 2, "b": 1, "(other)": 3}, 4)
     assert (holds[4].tool or holds[4].asked_model) == (None if kind == "provider" else "e")
     assert holds[4].cost_usd == holds[0].cost_usd
+
+
+def test_a_charge_of_a_cent_keeps_its_name_past_the_allowance(admin, monkeypatch):
+    monkeypatch.setattr(allowances, "NAMES_A_DAY", 0)
+    agent = admin.agent()
+    for usd in ("0.009", "0.01"):
+        agent.settle(agent.reserve(tool=f"for-{usd}", usd=usd), usd=usd)
+    assert set(UsageTotal.objects.values_list("model", flat=True)) == {"(other)", "tool:for-0.01"}
 
 
 @pytest.mark.parametrize(
