@@ -34,9 +34,6 @@ def tour(page: Page) -> None:
     page.screenshot(path=FOLDER / "overview.png")
     page.goto(runaway.get_by_role("link").get_attribute("href") or "")
     page.screenshot(path=FOLDER / "run.png")
-    page.goto("/features/research-agent")
-    page.emulate_media(color_scheme="dark")
-    page.screenshot(path=FOLDER / "feature.png")
 
 
 if __name__ == "__main__":
