@@ -1,11 +1,13 @@
 """Lowering through the reservation API. `model-o` costs $2 in and $8 out for a million tokens."""
 
 from decimal import Decimal
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from governance.ledger.holds import offers
 from governance.ledger.holds.fitting import Size, Sizes, fitted
 from tests.support.ledger import model_call, usage
 
@@ -26,6 +28,14 @@ def test_the_cap_is_lowered_by_how_much_fits(admin, limit, cap):
     grant = admin.tenant(limit=limit).reserve(**GREEDY)
     assert grant["max_output_tokens"] == cap
     assert Decimal(grant["amount_usd"]) == Decimal(2000 + 8 * cap) / 10**6
+
+
+def test_lowering_does_not_search_through_every_size(admin):
+    acme = admin.tenant(limit="0.802")
+    acme.reserve(**GREEDY, dry_run=True)
+    with patch.object(offers, "weigh", wraps=offers.weigh) as weigh:
+        assert acme.reserve(**GREEDY)["max_output_tokens"] == 50_000
+    assert 3 <= weigh.call_count <= 8
 
 
 def test_a_refusal_names_the_smallest_form_of_the_call(admin):
@@ -86,8 +96,13 @@ def test_what_has_no_bound_passes_only_with_the_feature_s_allowance(admin):
     assert agent.reserve(**call)["amount_usd"] == "0.256"
 
 
-@given(room=st.integers(0, 10**6), cap=st.integers(1024, 128_000), uses=st.integers(1, 20))
-def test_tools_are_used_less_only_when_the_lowest_cap_is_not_enough(room, cap, uses):
+@given(
+    room=st.integers(0, 10**6),
+    cap=st.integers(1024, 128_000),
+    uses=st.integers(1, 20),
+    likely_cap=st.integers(0, 130_000),
+)
+def test_tools_are_used_less_only_when_the_lowest_cap_is_not_enough(room, cap, uses, likely_cap):
     def fits(size):
         return size.uses * (15_000 + size.cap) <= room
 
@@ -96,3 +111,4 @@ def test_tools_are_used_less_only_when_the_lowest_cap_is_not_enough(room, cap, u
     assert fits(size) or size == sizes.smallest
     assert size.uses == uses or not fits(Size(1024, size.uses + 1))
     assert size.cap >= sizes.usual.cap or not fits(Size(size.cap + 1, size.uses))
+    assert fitted(sizes, fits, likely_cap) == size

@@ -4,7 +4,7 @@ Real clients ask for a model's whole output on every call, which would be dollar
 """
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -40,11 +40,14 @@ class Slack(Struct):
         return Sizes(Size(cap, self.uses), Size(usual, self.uses), Size(lowest, min(self.uses, 1)))
 
 
-def fitted(sizes: Sizes, fits: Callable[[Size], bool]) -> Size:
-    """The size to grant a call that does not fit as asked. It is the smallest if nothing fits."""
+def fitted(sizes: Sizes, fits: Callable[[Size], bool], likely_cap: int = 0) -> Size:
+    """The size to grant a call that does not fit as asked. It is the smallest if nothing fits.
+
+    `likely_cap` is a guess at the largest cap that fits. It only shortens the search.
+    """
     asked, usual, smallest = sizes
     uses = _largest(smallest.uses, asked.uses, lambda uses: fits(Size(smallest.cap, uses)))
-    most = _largest(smallest.cap, asked.cap, lambda cap: fits(Size(cap, uses)))
+    most = _largest(smallest.cap, asked.cap, lambda cap: fits(Size(cap, uses)), (likely_cap, likely_cap + 1))
     if most == asked.cap:  # Using the tools less was enough.
         return Size(most, uses)
     # Half leaves room for the calls that an agent makes beside this one.
@@ -57,6 +60,9 @@ def lowered(asked: Size, granted: Size) -> dict[str, Any] | None:
     return {name: {"from": before, "to": after} for name, before, after in changes if after != before} or None
 
 
-def _largest(low: int, high: int, fits: Callable[[int], bool]) -> int:
+def _largest(low: int, high: int, fits: Callable[[int], bool], try_first: Iterable[int] = ()) -> int:
     """`low` if nothing above it fits."""
+    for value in try_first:
+        if low < value <= high:
+            low, high = (value, high) if fits(value) else (low, value - 1)
     return low + bisect_left(range(low + 1, high + 1), True, key=lambda value: not fits(value))

@@ -13,7 +13,7 @@ from governance.ledger.budgets.standing import BudgetStanding
 from governance.ledger.engine.rows import Limits, PayerState, RunState
 from governance.ledger.engine.working_set import WorkingSet
 from governance.ledger.holds import fitting
-from governance.ledger.holds.fitting import Size, Slack
+from governance.ledger.holds.fitting import Size, Sizes, Slack
 from governance.ledger.holds.quotes import Order, Quote, quote, switch_names
 from governance.ledger.refusals import Refusal
 from governance.ledger.runs.tool_calls import Standing
@@ -152,11 +152,25 @@ def _fitted(here: Situation, order: Order, slack: Slack | None, instead: str | N
     sizes = slack.sizes(here.limits)
     size, offer = sizes.smallest, at(sizes.smallest)
     if not offer.refusal:
-        size = fitting.fitted(sizes, lambda size: not at(size).refusal)
+        size = fitting.fitted(sizes, lambda size: not at(size).refusal, _likely_cap(here, sizes, offer, asked))
         offer = at(size)
     offer.obstacle, offer.squeezed_by = obstacle, at(sizes.usual).refusal
     offer.size, offer.lowered = size, fitting.lowered(sizes.asked, size)
     return offer
+
+
+def _likely_cap(here: Situation, sizes: Sizes, smallest: Offer, asked: Offer) -> int:
+    """Where the money or the tokens run out, if they grow evenly with the cap."""
+    least, most = smallest.quote.call, asked.quote.call
+    left = rules.remaining(smallest.budgets, here.run, here.limits, None)
+    limits = (
+        (left.usd, least.usd, most.usd),
+        (here.limits.max_call_usd, least.usd, most.usd),
+        (left.tokens, least.tokens, most.tokens),
+    )
+    span = sizes.asked.cap - sizes.smallest.cap
+    more = (span * (room - low) // (high - low) for room, low, high in limits if room is not None and high > low)
+    return sizes.smallest.cap + int(min(more, default=0))
 
 
 def _calls_for_a_downgrade(refusal: Refusal | None) -> bool:
