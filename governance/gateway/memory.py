@@ -100,7 +100,7 @@ class Reader(ABC):
 def measure_input(bound: Bound, request: Object, conversation: str, reader: Reader, recall: Recall) -> None:
     """Sets the bound's bound on input. `conversation` names the field with the messages."""
     messages = request.get(conversation)
-    chain = _digest(encode([bound.model, *(request.get(name) for name in reader.shaping)]))
+    so_far = hashlib.sha256(encode([bound.model, *(request.get(name) for name in reader.shaping)]))
     total = added = 0
     known: Prefix | None = None
     unseen = None
@@ -110,8 +110,8 @@ def measure_input(bound: Bound, request: Object, conversation: str, reader: Read
         total += len(text) + media_tokens
         added += len(text) + media_tokens
         unseen = unseen or hidden
-        chain = _digest(chain + text)
-        if prefix := recall.memory.get((recall.owner, chain)):
+        so_far.update(text)
+        if prefix := recall.memory.get((recall.owner, so_far.digest())):
             known, added, unseen, reader.attached_tokens = prefix, 0, None, 0
 
     fields = {}
@@ -127,7 +127,7 @@ def measure_input(bound: Bound, request: Object, conversation: str, reader: Read
     extended = added + (known.tokens if known else 0)
     bound.input_tokens, bound.guessed_tokens = extended + FRAMING_TOKENS, added
     bound.most_input_tokens = max(total, extended) + FRAMING_TOKENS
-    bound.input_field, bound.unseen, bound.fingerprint = conversation, unseen, (chain, fields)
+    bound.input_field, bound.unseen, bound.fingerprint = conversation, unseen, (so_far.digest(), fields)
     bound.attached_tokens = reader.attached_tokens
     bound.cache_write, bound.audio = reader.cache_write, bound.audio or reader.audio
 
