@@ -38,7 +38,9 @@ class Span(Struct, frozen=True, gc=False):
     model: str = ""
 
 
-class CounterState(Struct, gc=False):
+class CounterState(Struct, array_like=True, gc=False):
+    """A call loads several, so they come as arrays, with no names to write and read."""
+
     period: str
     first: dt.date
     last: dt.date
@@ -51,6 +53,7 @@ class CounterState(Struct, gc=False):
     place: str | None = None  # Its `ctid`, or None if it has not been stored.
     tenant_id: str = ""
     subject: str = ""
+    marks_as_loaded: tuple[Decimal | None, list[str]] | None = None  # Its limit and its alerts.
 
     @property
     def span(self) -> Span:
@@ -59,23 +62,6 @@ class CounterState(Struct, gc=False):
     @property
     def is_day_total(self) -> bool:
         return self.period == "day" and not (self.subject or self.feature or self.model)
-
-    def to_store(self) -> tuple[str, CounterState | Moved]:
-        """The statement, and what to send it."""
-        if self.place is None:
-            return "add_days" if self.is_day_total else "add_counters", self
-        moved = Moved(self.place, self.spent_usd, self.held_usd, self.limit_usd, self.alerted)
-        return "move_days" if self.is_day_total else "move_counters", moved
-
-
-class Moved(Struct, gc=False):
-    """All that can change in a counter."""
-
-    place: str
-    spent_usd: Decimal
-    held_usd: Decimal
-    limit_usd: Decimal | None
-    alerted: list[str]
 
 
 class Move(Struct, gc=False):

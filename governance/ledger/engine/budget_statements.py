@@ -1,14 +1,14 @@
 """The SQL that loads and stores budgets and counters. The rules of `statements` hold here too."""
 
 from governance.ledger.engine import sql
-from governance.ledger.engine.budget_rows import BudgetState, CounterState, Moved, Past, PlanState, Seed, SubjectState
+from governance.ledger.engine.budget_rows import BudgetState, CounterState, Past, PlanState, Seed, SubjectState
 from tenants import daily_limits
 from tenants.models import GLOBAL
 
 _BUDGETS = sql.select(BudgetState, "tenants_budget")
-_COUNTER = ", ".join(sql.columns(CounterState, without=("tenant_id", "subject")))
+_COUNTER = ", ".join(sql.columns(CounterState, without=("tenant_id", "subject", "place", "marks_as_loaded")))
 _DAY = "'day', date, date, '', '', spent_usd, held_usd, limit_usd, alerted, place"
-_MOVING = sql.columns(Moved, without=["place"])
+_CHANGING = "spent_usd, held_usd, limit_usd, alerted"
 _REST_OF_A_COUNTERS_KEY = ("last", "first", "period", "feature", "model")
 _EARLIEST_TODAY = "(SELECT (spendbrake_now() AT TIME ZONE 'UTC' - interval '12 hours')::date)"  # In any zone.
 
@@ -26,8 +26,9 @@ def _with_day(subjects: str, dates: str) -> str:
 
 def _counters(dates: str) -> str:
     whose = f"tenant_id = s.tenant_id AND subject = s.subject AND {dates}"
-    counters = sql.newest_of_each("ledger_counter", whose, _REST_OF_A_COUNTERS_KEY)
-    return _array(f"SELECT {_COUNTER} FROM {counters} UNION ALL SELECT {_DAY} WHERE place IS NOT NULL")
+    counters = sql.newest_of_each("ledger_counter", _COUNTER, whose, _REST_OF_A_COUNTERS_KEY)
+    return f"""ARRAY(SELECT json_build_array({_COUNTER}, place) FROM {counters}
+        UNION ALL SELECT json_build_array({_DAY}) WHERE place IS NOT NULL)"""
 
 
 def _subjects(named: str, budgets: str) -> str:
@@ -113,22 +114,26 @@ LOADS: dict[str, sql.Load] = {
     "seeds": sql.load(Seed, f"SELECT s.*, {_array(_SO_FAR)} AS moves FROM ({_ASKED} OFFSET 0) s"),
 }
 
-
-def _moving(table: str) -> str:
-    """A row stays at the place where the batch loaded it, since only the lock's holder writes."""
-    return f"""UPDATE {table} t SET {", ".join(f"{name} = given.{name}" for name in _MOVING)} FROM json_to_recordset($1)
-        given (place tid, spent_usd numeric, held_usd numeric, limit_usd numeric, alerted text[])
-        WHERE t.ctid = given.place"""
-
+# A row stays at the place where the batch loaded it, since only the lock's holder writes.
+_MOVE = """t SET spent_usd = given.spent_usd, held_usd = given.held_usd
+    FROM json_to_recordset($1) arrays (place tid[], spent_usd numeric[], held_usd numeric[]),
+        unnest(arrays.place, arrays.spent_usd, arrays.held_usd) given (place, spent_usd, held_usd)
+    WHERE t.ctid = given.place"""
+_REWRITE = """t SET spent_usd = given.spent_usd, held_usd = given.held_usd, limit_usd = given.limit_usd,
+        alerted = given.alerted
+    FROM json_to_recordset($1) given (place tid, spent_usd numeric, held_usd numeric, limit_usd numeric, alerted text[])
+    WHERE t.ctid = given.place"""
 
 _OBSERVED_KEY = "budget_id, tenant_id, subject, date"
 _OBSERVED = f"SELECT {_OBSERVED_KEY}, 1, amount_usd FROM json_populate_recordset(NULL::ledger_observedtotal, $1)"
 STORES = {
-    "add_counters": sql.insert("ledger_counter", sql.columns(CounterState, without=["place"])),
-    "add_days": f"""INSERT INTO ledger_daytotal (payer, date, {", ".join(_MOVING)})
-        SELECT tenant_id, first, {", ".join(_MOVING)} FROM json_populate_recordset(NULL::ledger_counter, $1)""",
-    "move_counters": _moving("ledger_counter"),
-    "move_days": _moving("ledger_daytotal"),
+    "add_counters": sql.insert("ledger_counter", sql.columns(CounterState, without=("place", "marks_as_loaded"))),
+    "add_days": f"""INSERT INTO ledger_daytotal (payer, date, {_CHANGING})
+        SELECT tenant_id, first, {_CHANGING} FROM json_populate_recordset(NULL::ledger_counter, $1)""",
+    "move_counters": f"UPDATE ledger_counter {_MOVE}",
+    "move_days": f"UPDATE ledger_daytotal {_MOVE}",
+    "rewrite_counters": f"UPDATE ledger_counter {_REWRITE}",
+    "rewrite_days": f"UPDATE ledger_daytotal {_REWRITE}",
     "add_observed": sql.writing(
         sql.additions("ledger_observedtotal", _OBSERVED_KEY, ("calls", "amount_usd"), _OBSERVED)
     ),

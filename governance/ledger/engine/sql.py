@@ -93,11 +93,11 @@ def by_id(query: str) -> str:
     return f"SELECT r.* FROM json_array_elements_text($1) wanted, LATERAL ({found}) r"
 
 
-def newest_of_each(table: str, condition: str, rest_of_key: Sequence[str]) -> str:
+def newest_of_each(table: str, names: str, condition: str, rest_of_key: Sequence[str]) -> str:
     """To follow FROM: the rows that meet a condition on the start of a unique index, one step back at a time."""
     descending = f"ORDER BY {', '.join(f'{column} DESC' for column in rest_of_key)} LIMIT 1"
     before = f"({', '.join(rest_of_key)}) < ({', '.join(f'found.{column}' for column in rest_of_key)})"
-    rows = f"SELECT *, ctid AS place FROM {table} WHERE {condition}"
+    rows = f"SELECT {names}, ctid AS place FROM {table} WHERE {condition}"
     return f"""(WITH RECURSIVE found AS (
         ({rows} {descending}) UNION ALL
         SELECT next.* FROM found, LATERAL ({rows} AND {before} {descending}) next

@@ -1,13 +1,15 @@
 """The busiest updates send only a few columns. Which one will do is found by comparing rows, so no change is lost."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from governance.ledger.engine import sql
+from governance.ledger.engine.budget_rows import CounterState
 from governance.ledger.engine.rows import HoldState, RunState
 
 
@@ -50,3 +52,19 @@ OF_HOLDS = (
 def narrowest(updates: Sequence[Update], rows: Sequence[Any], as_loaded: Mapping[str, Any]) -> tuple[str, list[Any]]:
     """The statement's name, and what to send it."""
     return next((update for update in updates[:-1] if update.covers(rows, as_loaded)), updates[-1]).of(rows)
+
+
+def of_counters(counters: Iterable[CounterState]) -> Iterator[tuple[str, list[Any]]]:
+    """Each statement's name, and what to send it. Most calls only move money."""
+    groups = defaultdict(list)
+    for each in counters:
+        only_moved = (each.limit_usd, each.alerted) == each.marks_as_loaded
+        groups["move" if only_moved else "rewrite" if each.place else "add", each.is_day_total].append(each)
+    for (verb, are_days), rows in groups.items():
+        sent = [_money_by_column(rows)] if verb == "move" else [structs.asdict(row) for row in rows]
+        yield f"{verb}_{'days' if are_days else 'counters'}", sent
+
+
+def _money_by_column(counters: Sequence[CounterState]) -> dict[str, list[Any]]:
+    """PostgreSQL reads three arrays much faster than an object for each row."""
+    return {name: list(map(attrgetter(name), counters)) for name in ("place", "spent_usd", "held_usd")}

@@ -26,7 +26,7 @@ from governance.ledger.engine.rows import (
     SwitchState,
     UsageChange,
 )
-from governance.ledger.engine.updates import OF_HOLDS, OF_RUNS, narrowest
+from governance.ledger.engine.updates import OF_HOLDS, OF_RUNS, narrowest, of_counters
 from governance.pricing.catalog import Catalog, Upstream
 from governance.pricing.cost import Rates
 from tenants import days
@@ -96,7 +96,7 @@ class WorkingSet:
             match row:
                 case SubjectState():
                     self.subjects.setdefault((row.tenant_id, row.subject), row)
-                    _name_counters(row, row.counters)
+                    _adopt(row, row.counters)
                 case PayerState():
                     self.tenants.setdefault(row.slug, row)
                     if switch := Archived("tenant", row.slug, "") if row.archived else row.switch:
@@ -126,7 +126,7 @@ class WorkingSet:
                 case Past():
                     subject = self.subjects[row.tenant_id, row.subject]
                     known = {counter.span for counter in subject.counters}
-                    _name_counters(subject, row.counters)
+                    _adopt(subject, row.counters)
                     subject.counters += [counter for counter in row.counters if counter.span not in known]
                 case SwitchState():
                     self.switches[switch_key(row.scope, row.name)] = row
@@ -231,16 +231,14 @@ class WorkingSet:
                 yield narrowest(choices, rest, self.as_loaded)
         for statement, rows in changed.items():
             yield statement, list(rows.values())
-        counters = defaultdict(list)
-        for statement, row in map(CounterState.to_store, self.changed_counters.values()):
-            counters[statement].append(row)
-        yield from counters.items()
+        yield from of_counters(self.changed_counters.values())
         for statement, counter in self.counts.items():
             yield statement, [(*key, count) for key, count in counter.items()]
         if self.spent_by_quarter:
             yield "add_quarters", list(self.spent_by_quarter.items())
 
 
-def _name_counters(subject: SubjectState, counters: list[CounterState]) -> None:
+def _adopt(subject: SubjectState, counters: list[CounterState]) -> None:
     for counter in counters:
         counter.tenant_id, counter.subject = subject.tenant_id, subject.subject
+        counter.marks_as_loaded = counter.limit_usd, counter.alerted
