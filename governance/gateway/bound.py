@@ -1,7 +1,7 @@
 """What a request can take at most, and what must change in it for that to hold."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import field
 
@@ -10,6 +10,7 @@ from governance.ledger.holds.fitting import Size
 from governance.ledger.holds.shapes import OpenEnded, Shape
 from governance.ledger.runs.tool_calls import News
 
+LEAST_BUDGET = 1024  # Anthropic rejects a lower one for thinking.
 PAGE_TOKENS = 15_000  # What a fetched page is cut to, when a whole context window for each does not fit.
 
 
@@ -18,7 +19,7 @@ class Thinking(NamedTuple):
 
     field: str
     tokens: int
-    least: int = 1024
+    least: int
 
 
 class Bound(Shape, kw_only=True):
@@ -51,8 +52,10 @@ class Bound(Shape, kw_only=True):
         if cap is not None:
             self.cap_fields[path], self.output_cap = cap, max(cap, self.output_cap or 0)
 
-    def note_thinking(self, thinking: Thinking) -> None:
-        self.thinking, self.least_cap = thinking, max(self.least_cap, thinking.least + 1)
+    def note_thinking(self, path: str, budget: Any, least: int = LEAST_BUDGET, *, above: int = 0) -> None:
+        """A field of the request that may have a budget. One that a client worked out as a share may be a float."""
+        if type(budget) in (int, float) and budget > above:
+            self.thinking, self.least_cap = Thinking(path, int(budget), least), max(self.least_cap, least + 1)
 
     def note_count(self, tokens: int) -> None:
         """The provider's own count of the input."""

@@ -11,6 +11,7 @@ from governance.gateway import document
 from governance.gateway.memory import Memory, Recall
 from governance.gateway.protocols import PROTOCOLS
 from governance.gateway.protocols.common import blocks, fields
+from governance.ledger.holds.fitting import Size
 from tenants.errors import Problem
 from tests.gateway.conftest import APIS, body_for, ok, said
 
@@ -211,3 +212,8 @@ def test_a_refusal_that_rests_on_a_guess_names_the_field_and_stops_nothing(new_a
     assert agent.tenant not in str(ok(agent.admin.get("/alerts")))
     hopeless = agent.post("/openai/v1/embeddings", {"model": "model-o", "input": ["word" * 60_000]})
     assert (hopeless.status_code, agent.run["state"]) == (402, "stopped")
+
+
+def test_a_thinking_budget_that_is_a_float_is_lowered_too():
+    bound = bound_of("/messages", body_for("messages", max_tokens=64_000, thinking={"budget_tokens": 32_000.0}))
+    assert bound.granted(Size(4096)).changes == {"max_tokens": 4096, "thinking.budget_tokens": 2048}

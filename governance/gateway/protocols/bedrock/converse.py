@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from governance.gateway.bound import Bound, Thinking
+from governance.gateway.bound import Bound
 from governance.gateway.conversation import news
 from governance.gateway.document import Changes, Object, count, encode, inner, name, objects
 from governance.gateway.errors import bad, unmeterable
@@ -72,8 +72,9 @@ class Converse(Endpoint):
                 bound.note_cap(f"{within}.{field}", count(settings, field))
         if bound.thinking:
             bound.thinking = bound.thinking._replace(field=f"{OWN}.{bound.thinking.field}")
-        elif type(budget := inner(own, "reasoning_config").get("budget_tokens")) is int and budget > 0:
-            bound.note_thinking(Thinking(f"{OWN}.reasoning_config.budget_tokens", budget))
+        else:
+            budget = inner(own, "reasoning_config").get("budget_tokens")
+            bound.note_thinking(f"{OWN}.reasoning_config.budget_tokens", budget)
         for _, tool in tools.at_the_provider(own):
             bound.open_ended = tools.open_ended(tool)
         if "compact" in str(own.get("context_management")):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from governance.gateway import document
-from governance.gateway.bound import Bound, Thinking
+from governance.gateway.bound import Bound
 from governance.gateway.document import Changes, Object
 from governance.gateway.errors import bad, unmeterable
 from governance.ledger.commands.reserve import Grant
@@ -50,8 +50,8 @@ def begin(request: Object) -> Bound:
     model, stream = document.model(request), document.flag(request, "stream")
     bound = Bound(model=model, stream=stream, tier=document.name(request, "service_tier"), open_ended=open_ended)
     for parent, field in (("thinking", "budget_tokens"), ("reasoning", "max_tokens")):  # Anthropic's; OpenRouter's.
-        if parent in request and type(tokens := document.inner(request, parent).get(field)) is int and tokens > 0:
-            bound.note_thinking(Thinking(f"{parent}.{field}", tokens))
+        if parent in request:
+            bound.note_thinking(f"{parent}.{field}", document.inner(request, parent).get(field))
     if fallbacks := request.get("models"):  # OpenRouter's.
         bound.others += [OtherModel(name, 0, None) for name in _fallbacks(fallbacks) if name != model]
     return bound

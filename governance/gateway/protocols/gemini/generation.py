@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from governance.gateway.bound import Bound, Thinking
+from governance.gateway.bound import Bound
 from governance.gateway.conversation import news
 from governance.gateway.document import REMOVED, Changes, Object, count, encode, name, objects
 from governance.gateway.errors import bad
@@ -62,9 +62,8 @@ class Generate(OnModel):
         # Gemini takes a budget above the cap, but its thoughts could then leave nothing for the answer.
         thinking = section(config, "thinkingConfig")
         budget_field = spelled(thinking, "thinkingBudget")
-        if type(budget := thinking.get(budget_field)) is int and budget > LEAST_THINKING_BUDGET:
-            path = f"{within}.{spelled(config, 'thinkingConfig')}.{budget_field}"
-            bound.note_thinking(Thinking(path, budget, LEAST_THINKING_BUDGET))
+        path = f"{within}.{spelled(config, 'thinkingConfig')}.{budget_field}"
+        bound.note_thinking(path, thinking.get(budget_field), LEAST_THINKING_BUDGET, above=LEAST_THINKING_BUDGET)
         formats = [kind for each in objects(get(config, "responseFormat")) for kind in each]
         bound.audio = "audio" in str([get(config, "responseModalities"), formats]).lower()
 
