@@ -57,6 +57,7 @@ def test_an_error_after_some_output_is_not_free():
 USAGES = [
     ("chat", {"result": {"usage": {"prompt_tokens": 1000, "completion_tokens": 10}}, "errors": []}),
     ("chat", {"tokenUsage": {"inputTokens": 1, "outputTokens": 10, "cacheReadTokens": 9, "cacheWriteTokens": 990}}),
+    ("chat", stream({"response": "", "usage": {"prompt_tokens": 1000, "completion_tokens": 10}})),
     ("chat", {"prompt_eval_count": 1000, "eval_count": 10}),
     ("chat", {"usage": {"tokens": COUNTS}}),
     ("chat", {"usage": {"total_input_tokens": 1000, "total_output_tokens": 4, "total_tokens": 1010}}),

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from spendbrake.guards._cuts import Shown
 from spendbrake.guards._http.replies import Reply
 
 TEXT = {"choices": [{"delta": {"content": "Hé"}}]}
@@ -12,7 +13,7 @@ START = {"type": "message_start", "message": {"usage": {"input_tokens": 1000, "o
 
 
 def read(*events, line_end="\n"):
-    reply = Reply()
+    reply = Reply(Shown(may_reason_with_no_sign=False))
     for byte in "".join(f"data: {json.dumps(event, ensure_ascii=False)}{line_end * 2}" for event in events).encode():
         reply.feed(bytes([byte]))
     return reply

@@ -85,7 +85,7 @@ class Reply:
         elif _has_error(event):
             self.failed = True
             self._chunk(event)
-        elif kind == "message_start" or "response" in event:
+        elif kind == "message_start" or inner(event, "response"):
             self._note(inner(event, "message") or inner(event, "response"))
         elif kind in ("message_delta", "message_stop"):
             self._note(event)
