@@ -120,4 +120,4 @@ def _tool_call(call: Asked | None, answer: Answered, nth: int) -> ToolCall:
     result = _read_lately.get((digest, answer.failed))
     if result is None:
         _read_lately.keep((digest, answer.failed), result := tool_calls.read_result(text, failed=answer.failed))
-    return ToolCall(answer.id, f"{answer.id} {nth} {digest}", result, call and (call.tool, call.digest()))
+    return ToolCall(answer.id, f"{answer.id} {nth} {digest}", result, (call.tool, call.digest()) if call else None)

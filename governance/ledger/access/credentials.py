@@ -14,7 +14,7 @@ _RUN = re.compile(r"sb_run_([0-9a-f]{32})_([0-9]{1,9})_[0-9a-f]{40}")
 _KEY = re.compile(r"sb_(?:admin|service|agent|reader)_[0-9a-f]{48}")
 
 
-class Bearer(Struct, frozen=True):
+class Bearer(Struct, frozen=True, cache_hash=True):
     """A well-formed key or a genuine run credential. Whether it still counts is decided under the lock."""
 
     key_digest: str | None = None

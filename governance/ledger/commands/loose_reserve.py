@@ -5,6 +5,7 @@ it is granted. If a count could change the answer, the gateway is told to count 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from governance.ledger.commands.reserve import Reserve
 from governance.ledger.holds import offers
@@ -56,9 +57,9 @@ class LooseReserve(Reserve, kw_only=True):
             return True
         if offer.obstacle and not next(offers.on_each_model(here, self.order.at_its_least())).refusal:
             return True
-        smallest = self.smallest_order(here)
+        smallest = partial(self.smallest_order, here)
         observers = offers.would_refuse(here, offer, smallest)
-        if observers and len(offers.would_refuse(here, offer, smallest.at_its_least())) < len(observers):
+        if observers and len(offers.would_refuse(here, offer, lambda: smallest().at_its_least())) < len(observers):
             return True
         left, last_step = offers.outlook(here, offer, smallest)
         return last_step and left.steps != 0

@@ -1,6 +1,7 @@
 """Reserve: gather what the rules need, then record their verdict."""
 
 from datetime import timedelta
+from functools import partial
 from typing import ClassVar, NoReturn
 
 import msgspec
@@ -110,7 +111,7 @@ class Reserve(Command[Grant], kw_only=True):
         if here.run and (too_many := allowances.refuse_free_calls(here.run, working.now)):
             self._refuse(here, too_many)
 
-        smallest = self.smallest_order(here)
+        smallest = partial(self.smallest_order, here)  # Few calls need it.
         left, last_step = offers.outlook(here, offer, smallest)
         observers = offers.would_refuse(here, offer, smallest)
         hold = self._hold(here, offer, key)

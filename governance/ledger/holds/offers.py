@@ -1,6 +1,6 @@
 """What the ledger can offer a caller for an order. Nothing here changes anything, so it may be asked many times."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -63,22 +63,22 @@ def best_offer(here: Situation, order: Order, slack: Slack | None = None) -> Off
     return first if second.refusal and not first.refusal else second
 
 
-def outlook(here: Situation, offer: Offer, smallest: Order) -> tuple[rules.Remaining, bool]:
+def outlook(here: Situation, offer: Offer, smallest: Callable[[], Order]) -> tuple[rules.Remaining, bool]:
     """What is left once the offer is taken, and whether no form of another such call would fit the run."""
     left = rules.remaining(offer.budgets, here.run, here.limits, offer.quote.call)
     if not rules.is_last_step(left, offer.quote.call):
         return left, False
-    return left, all(rules.is_last_step(left, another.quote.call) for another in on_each_model(here, smallest))
+    return left, all(rules.is_last_step(left, another.quote.call) for another in on_each_model(here, smallest()))
 
 
-def would_refuse(here: Situation, granted: Offer, smallest: Order) -> list[BudgetStanding]:
+def would_refuse(here: Situation, granted: Offer, smallest: Callable[[], Order]) -> list[BudgetStanding]:
     """The observing budgets that would have refused the call, and not just had it shrunk or downgraded."""
     short = [each for each in granted.budgets if not each.enforces and rules.lacks_room(each, granted.quote.call.usd)]
     if not short:
         return []
-    least = weigh(here, smallest, granted.quote.model)
+    least = weigh(here, smallest(), granted.quote.model)
     cheaper = _cheaper_model(here, least)
-    downgraded = weigh(here, smallest, cheaper) if cheaper else least
+    downgraded = weigh(here, least.order, cheaper) if cheaper else least
 
     def refuses(observer: BudgetStanding, offer: Offer) -> bool:
         applies = any(each.budget is observer.budget for each in offer.budgets)
