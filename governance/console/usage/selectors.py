@@ -1,7 +1,7 @@
 """Usage a page at a time, and the charges behind it. A `selection` is the period and filters of `reports.usage`."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -48,7 +48,9 @@ def page_of(selection: Row, groups: list[str], at: Place) -> tuple[list[Row], Pl
     more_heads, subtotals = len(heads) > PAGE_SIZE, {head[lead]: head for head in heads[:PAGE_SIZE]}
     rows = heads[:PAGE_SIZE]
     if len(groups) > 1:
-        found = reports.usage(group_by=groups, among=list(subtotals), **selection)
+        # The first few may fill the page, and one of them may have very many rows.
+        few_at_a_time = filter(None, (list(subtotals)[part] for part in (slice(1), slice(1, 8), slice(8, None))))
+        found = chain.from_iterable(reports.usage(group_by=groups, among=few, **selection) for few in few_at_a_time)
         rows = list(islice(found, at.rows, at.rows + PAGE_SIZE + 1))
     for row, following in zip_longest(rows, rows[1:]):
         subtotal = subtotals[row[lead]]

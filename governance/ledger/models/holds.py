@@ -1,3 +1,4 @@
+from django.contrib.postgres.indexes import BrinIndex
 from django.db import models
 from django.db.models import Q
 
@@ -73,6 +74,10 @@ class Hold(models.Model):
             models.Index(fields=["tenant", "user"], name="hold_open", condition=Q(state="open")),
             models.Index(fields=["run", "id"], name="hold_run", condition=Q(run__isnull=False)),
             models.Index(fields=["tenant", "id"], name="hold_tenant"),
+            # Finds a rare model or feature. It keeps a summary for each megabyte, so it costs a hold almost nothing.
+            BrinIndex(
+                fields=["model", "feature"], opclasses=["text_bloom_ops"] * 2, name="hold_names", autosummarize=True
+            ),
             models.Index(fields=["id"], name="hold_estimated", condition=Q(estimated=True)),
             models.Index(fields=["id"], name="hold_unconfirmed", condition=Q(unconfirmed_usd__isnull=False)),
         ]

@@ -73,6 +73,7 @@ class UserTotal(Usage):
     class Meta:
         indexes = [
             models.Index(fields=["payer", "date"], name="user_total_tenant", condition=DATED),
+            models.Index(fields=["user", "date"], name="user_total_user", condition=DATED),
             models.Index(fields=["date"], name="user_total_date", condition=DATED),
         ]
 

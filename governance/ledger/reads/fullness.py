@@ -33,7 +33,7 @@ _BUDGET = "payer.*, b.period, b.feature, b.model, b.limit_usd, b.feature = '' AN
 _IN_FORCE = f"""
 SELECT {_BUDGET}, true AS own FROM payer LEFT JOIN ({_ENFORCED}) b ON tenant_id = slug UNION ALL
 SELECT {_BUDGET}, false FROM payer JOIN ({_ENFORCED}) b USING (plan_id) WHERE NOT EXISTS (
-    SELECT FROM ({_ENFORCED}) own
+    SELECT FROM ({_ENFORCED} OFFSET 0) own
     WHERE own.tenant_id = slug AND (own.period, own.feature, own.model) = (b.period, b.feature, b.model))"""
 # As in `periods.span_of`. A counter is made by the first call that needs it, and until then the totals say as much.
 _SPAN = """SELECT CASE WHEN period = 'prepaid' AND plain AND own THEN 'credit' ELSE period END AS counted,
@@ -47,11 +47,16 @@ _SPENT = """coalesce(
     WHEN plain THEN (SELECT sum(spent_usd) FROM ledger_daytotal WHERE payer = slug AND date BETWEEN first AND last)
     ELSE (SELECT sum(spent_usd) FROM ledger_usagetotal u WHERE payer = slug AND date BETWEEN first AND last
         AND b.feature IN ('', u.feature) AND (b.model = '' OR b.model IN (granted_model, u.model))) END, 0)"""
-_RANKED = f"""
+_WITH_TODAY = f"""
 WITH payer AS MATERIALIZED (
-    SELECT t.*, coalesce((SELECT spent_usd FROM ledger_daytotal WHERE payer = slug AND date = today), 0) AS today_usd
-    FROM ({_PAYERS}) t
-), used AS (
+    SELECT t.*, coalesce(spent_usd, 0) AS today_usd FROM ({_PAYERS}) t LEFT JOIN (
+        SELECT payer, date, spent_usd FROM ledger_daytotal WHERE date = ANY (%(todays)s::date[]) OFFSET 0
+    ) d ON (payer, date) = (slug, today)
+)"""
+_BY_PAYER = f"""{_WITH_TODAY}
+SELECT slug, count(*) OVER () FROM payer GROUP BY slug ORDER BY {{order}}, slug OFFSET %(start)s LIMIT %(size)s
+"""
+_BY_BUDGETS = f"""{_WITH_TODAY}, used AS (
     SELECT slug, name, today_usd, daily, CASE WHEN daily THEN limit_usd + extra ELSE limit_usd END AS limit_usd,
         CASE WHEN daily THEN today_usd WHEN period IS NOT NULL THEN {_SPENT} END AS spent_usd
     FROM ({_IN_FORCE}) b, LATERAL ({_SPAN}) span, LATERAL (SELECT period = 'day' AND plain AS daily) d OFFSET 0
@@ -102,7 +107,8 @@ def ranked(
     """A tenant's share is that of its fullest budget, among those that enforce and count the whole tenant."""
     asked = {"near": near, "archived": archived, "plan": plan, "search": search, "start": start, "size": end - start}
     with connection.cursor() as cursor:
-        cursor.execute(_RANKED.format(order=ORDERS[order]), _calendars(now) | asked)
+        statement = _BY_BUDGETS if near or order in ("share", "limit") else _BY_PAYER
+        cursor.execute(statement.format(order=ORDERS[order]), _calendars(now) | asked)
         rows = cursor.fetchall()
     return Ranking([slug for slug, _ in rows], rows[0][1] if rows else 0)
 
@@ -129,4 +135,8 @@ def _calendars(now: datetime) -> dict[str, Any]:
                 | {"today": today, "week": today - timedelta(today.weekday())}
                 | {"month": month.first, "month_last": month.last}
             )
-    return {"now": now, "calendars": msgspec.json.encode(calendars).decode()}
+    return {
+        "now": now,
+        "todays": list({each["today"] for each in calendars}),
+        "calendars": msgspec.json.encode(calendars).decode(),
+    }

@@ -12,7 +12,7 @@ from django.db.models.functions import Cast
 
 from governance.ledger.models import DayTotal, UsageTotal, UserTotal
 from tenants import daily_limits, days
-from tenants.models import GLOBAL, Payer, Tenant
+from tenants.models import GLOBAL, Payer
 from tenants.money import ZERO
 
 GROUPS = ("day", "month", "tenant", "plan", "user", "key", "feature", "model", "provider")
@@ -103,8 +103,6 @@ def usage_rows(
     if "user" not in told_apart:
         totals = UsageTotal.objects
         rows = totals.exclude(payer=GLOBAL) if told_apart & {"tenant", "key"} else totals.filter(payer=GLOBAL)
-    elif "user" in only and "tenant" not in only:  # So that the index, which starts with the tenant, finds them.
-        rows = rows.filter(payer__in=Tenant.objects.values("slug"))
     rows = rows.filter(calls__gt=0, **{_COLUMNS.get(name, name): _stored(name, value) for name, value in only.items()})
     return rows.filter(date__range=(first or date.min, last or date.max))
 
