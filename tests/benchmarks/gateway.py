@@ -92,7 +92,9 @@ def calls(peer, bodies, seconds, connections=32):
     requests = [
         request("POST", peer.path, peer.keys[n % len(peer.keys)], b, peer.headers) for n, b in enumerate(bodies)
     ]
-    return load(peer.url, requests, seconds=seconds, connections=connections)
+    result = load(peer.url, requests, seconds=seconds, connections=connections)
+    time.sleep(result.median_ms / 1000 * 2)  # Or the calls still in flight would be worked off in another's turn.
+    return result
 
 
 def with_client(work, peer):
