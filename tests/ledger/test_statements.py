@@ -6,7 +6,7 @@ from governance.ledger.engine.statements import SQL
 
 # With any of these, finding one row would read a whole tenant's rows, a whole day's, or the whole index.
 FOR_REPORTS = {
-    *("day_date", "usage_date", "user_total_date", "user_total_tenant"),
+    *("day_date", "usage_date", "user_total_date", "user_total_tenant", "user_total_user"),
     *("hold_tenant", "run_tenant", "run_state", "run_feature"),
 }
 
