@@ -15,7 +15,7 @@ CREATE := PYTHON=$(PYTHON) $(NEED) venv && $(PYTHON) -m venv .venv
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 endif
 
-.PHONY: run demo test lint packaging agents bench faults constraints
+.PHONY: run demo test tours lint packaging agents bench faults constraints
 
 run: .venv/.run
 	@[ -n "$$DATABASE_URL" ] || $(NEED) postgresql
@@ -27,7 +27,12 @@ demo: .venv/.run
 
 test: .venv/.dev
 	@$(NEED) postgresql chromium redis-server node npm pgbouncer
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal -m "not tour" $(ARGS)
+
+# The few long tests that each go through the whole product: the short fault run, the demo, every page and every endpoint.
+tours: .venv/.dev
+	@$(NEED) postgresql chromium redis-server
+	$(BIN)/pytest -m tour $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -5,12 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 # For a long run: SCHEMATHESIS_EXAMPLES=100 SCHEMATHESIS_PHASES=coverage,fuzzing pytest --timeout 0 …
 EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "8")
 PHASES = os.environ.get("SCHEMATHESIS_PHASES", "fuzzing")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
+@pytest.mark.tour
 def test_the_api_keeps_to_its_schema(start_server, tmp_path):
     # With no worker nothing is delivered, so the addresses that get generated are never contacted.
     server = start_server(roles=["web"])

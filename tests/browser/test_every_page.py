@@ -4,6 +4,7 @@ from tests.browser.harness import assert_accessible, open_page, sign_in
 from tests.console.routes import filled, furnish, routes
 
 
+@pytest.mark.tour
 @pytest.mark.timeout(300)
 def test_every_page_is_accessible_in_both_themes_fits_a_phone_and_logs_no_error(browser, start_server):
     server = start_server(roles=("web",))

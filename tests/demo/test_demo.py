@@ -10,6 +10,7 @@ from tests.support.postgres import SPENDBRAKE, clean_environment, sql
 from tests.support.server import free_port
 
 
+@pytest.mark.tour
 @pytest.mark.timeout(240)
 def test_the_demo_tells_its_story_on_data_of_its_own_and_leaves_nothing(postgres, tmp_path, eventually):
     port = free_port()

@@ -37,15 +37,19 @@ def small_disk():
 
 @contextmanager
 def full(disk):
-    """It shrinks to little more than it holds, and a file takes the rest."""
+    """It shrinks to little more than it holds, and a file takes the rest. Yields a function that takes any new room."""
     assert disk.is_mount() and disk.name.startswith("spendbrake-disk-"), "Only a small_disk may be filled."
     filler = disk / "filler"
-    _mount(disk, f"remount,size={shutil.disk_usage(disk).used + 20 * 2**20}")
-    try:
-        with suppress(OSError), filler.open("wb", buffering=0) as file:
+
+    def fill():
+        with suppress(OSError), filler.open("ab", buffering=0) as file:
             while True:
                 file.write(bytes(2**20))
-        yield
+
+    _mount(disk, f"remount,size={shutil.disk_usage(disk).used + 20 * 2**20}")
+    try:
+        fill()
+        yield fill
     finally:
         filler.unlink()
         _mount(disk, f"remount,{SIZE}")
