@@ -108,8 +108,15 @@ class AnyText(serializers.Field[str, Any, str, Any]):
         return model_fields.storable(str(data)[:200])
 
 
+class Name(serializers.CharField):
+    def run_validation(self, data: Any = empty) -> Any:
+        """DRF's validators look at each character in Python. Printable text has nothing that they would refuse."""
+        is_plain = type(data) is str and data.isprintable() and 0 < len(data) <= (self.max_length or 0)
+        return data if is_plain and data == data.strip() else super().run_validation(data)
+
+
 def name(**options: Any) -> serializers.CharField:
-    return serializers.CharField(**{"max_length": 200, "required": False, "allow_null": True, **options})
+    return Name(**{"max_length": 200, "required": False, "allow_null": True, **options})
 
 
 def model_names(help_text: str) -> serializers.ListField:

@@ -17,7 +17,14 @@ from governance.ledger.engine.working_set import WorkingSet
 def counter(working: WorkingSet, subject: SubjectState, span: Span) -> CounterState:
     """A new one is not stored until it is saved."""
     _load_from(working, subject, span.last)
-    return _among(subject, span) or _new(working, subject, span)
+    for each in subject.counters:
+        if (
+            each.period == span.period
+            and each.last == span.last
+            and (each.first, each.feature, each.model) == (span.first, span.feature, span.model)
+        ):
+            return each
+    return _new(working, subject, span)
 
 
 def share_marks(subject: SubjectState, month: CounterState) -> None:
@@ -37,27 +44,18 @@ def load_day(working: WorkingSet, subject: SubjectState, day: date) -> None:
 def move(working: WorkingSet, subject: SubjectState, money: Move) -> list[CounterState]:
     """After `load_day`. Returns the counters that it changed."""
     subject.moves.append(money)
-    moved = [each for each in subject.counters if matching.covers(each, money)]
-    for each in moved:
-        _add(each, money)
-        working.save_counter(each)
+    moved = []
+    for each in subject.counters:
+        if matching.covers(each, money):
+            _add(each, money)
+            working.save_counter(each)
+            moved.append(each)
     return moved
 
 
 def _load_from(working: WorkingSet, subject: SubjectState, day: date) -> None:
     if day < subject.since:
         working.need("past_counters", (subject.tenant_id, subject.subject, day, day))
-
-
-def _among(subject: SubjectState, span: Span) -> CounterState | None:
-    for each in subject.counters:
-        if (
-            each.period == span.period
-            and each.last == span.last
-            and (each.first, each.feature, each.model) == (span.first, span.feature, span.model)
-        ):
-            return each
-    return None
 
 
 def _new(working: WorkingSet, subject: SubjectState, span: Span) -> CounterState:
@@ -75,5 +73,6 @@ def _new(working: WorkingSet, subject: SubjectState, span: Span) -> CounterState
 
 
 def _add(counted: CounterState, money: Move) -> None:
-    counted.spent_usd += money.spent_usd
+    if money.spent_usd:
+        counted.spent_usd += money.spent_usd
     counted.held_usd += money.held_usd

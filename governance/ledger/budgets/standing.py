@@ -14,7 +14,7 @@ _DAILY_CODES = {"tenant": "tenant_daily_limit", "all": "global_daily_limit"}
 CODES = (*_DAILY_CODES.values(), "budget_exceeded")
 
 
-class BudgetStanding(Struct):
+class BudgetStanding(Struct, gc=False):
     """A budget in its open period, for one subject."""
 
     budget: BudgetState
