@@ -8,7 +8,7 @@ from tests.benchmarks.traffic import Traffic
 
 LISTS = (
     *("/tenants", "/runs", "/runs?state=stopped", "/reservations", "/reservations?state=open", "/alerts", "/audit"),
-    *("/usage?group_by=day,model", "/prices", "/plans", "/budgets", "/tenants/kestrel/budgets"),
+    *("/usage?group_by=day,model", "/prices", "/plans", "/budgets", "/tenants/bench-0/budgets"),
     *("/stops?group_by=day,reason", "/reservations?model=never-called", "/reservations?feature=default"),
 )
 
