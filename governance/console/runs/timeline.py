@@ -27,12 +27,12 @@ START, HOLD, CORRECTION, EVENT = range(4)
 
 
 # Plain floats and text: making a datetime, a Decimal and a UUID for each of thousands of calls would take far longer.
-_CALLS = """
+_CALLS = f"""
 SELECT id::text, generation, extract(epoch FROM created_at - %(origin)s)::float8,
     extract(epoch FROM ended_at - %(origin)s)::float8, coalesce(cost_usd, 0)::float8,
     CASE WHEN unreported THEN 0 ELSE coalesce(input_tokens, 0) + coalesce(output_tokens, 0) END,
     tool IS NULL AND embedding IS NULL, CASE WHEN step_before ? 'stale' THEN step_before::text END
-FROM ledger_hold h WHERE run_id = %(run)s AND h.id > %(after)s AND h.id <= %(through)s ORDER BY created_at, h.id
+FROM ledger_hold h WHERE {stretches.ITS_HOLDS} ORDER BY created_at, h.id
 """
 
 

@@ -8,6 +8,7 @@ from governance.ledger.models import Hold
 
 HOLDS_IN_A_STRETCH = 5000  # The `coding-agent` preset's step cap, so nearly every run is one stretch.
 FIRST_ID = UUID(int=0)
+ITS_HOLDS = "run_id = %(run)s AND h.id > %(after)s AND h.id <= %(through)s"  # As SQL, on `ledger_hold h`.
 DAWN, DUSK = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 

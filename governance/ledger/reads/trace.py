@@ -12,15 +12,14 @@ from tenants.money import plain
 
 _ENDINGS = {"settled": "settle", "released": "release", "expired": "expiry"}
 # Within one commit, which has one time, `rank` is the order of cause and effect.
-_HOLDS = "run_id = %(run)s AND h.id > %(after)s AND h.id <= %(through)s"
 _PLACES = f"""
 SELECT position, at, source, id FROM (SELECT *, row_number() OVER (ORDER BY at, rank, serial, hold) AS position FROM (
     SELECT started_at AS at, 0 AS rank, 'start' AS source, 0 AS serial, NULL::uuid AS hold FROM ledger_run
         WHERE id = %(run)s AND %(is_first)s
-    UNION ALL SELECT created_at, 2, 'hold', 0, id FROM ledger_hold h WHERE {_HOLDS}
-    UNION ALL SELECT ended_at, 3, 'ending', 0, id FROM ledger_hold h WHERE {_HOLDS} AND state <> 'open'
+    UNION ALL SELECT created_at, 2, 'hold', 0, id FROM ledger_hold h WHERE {stretches.ITS_HOLDS}
+    UNION ALL SELECT ended_at, 3, 'ending', 0, id FROM ledger_hold h WHERE {stretches.ITS_HOLDS} AND state <> 'open'
     UNION ALL SELECT at, 4, 'correction', c.id, NULL FROM ledger_correction c
-        JOIN ledger_hold h ON h.id = hold_id WHERE {_HOLDS}
+        JOIN ledger_hold h ON h.id = hold_id WHERE {stretches.ITS_HOLDS}
     UNION ALL SELECT at, 5, 'event', id, NULL FROM ledger_runevent
         WHERE run_id = %(run)s AND at >= %(since)s AND at < %(until)s
 ) entries) places, coalesce(hold::text, serial::text) id
