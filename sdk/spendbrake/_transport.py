@@ -11,11 +11,10 @@ import ssl
 import time
 import weakref
 from collections.abc import Callable, Coroutine
-from typing import Any, ParamSpec
+from typing import Any
 
 import httpx2
 
-P = ParamSpec("P")
 type Work[T] = Coroutine[Any, Any, T]
 CONNECTIONS = 20  # Kept open, and for async code the most in use at once.
 

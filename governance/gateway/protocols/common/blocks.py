@@ -87,12 +87,12 @@ class BlockReader(Reader):
     def _unknown(self, kind: str, block: Object) -> None:
         self._unseen = kind or "item_reference"
         if kind not in FILE_DATA:
-            return self.note_unseen()
+            self.note_unseen()
+            return
         within, field = FILE_DATA[kind]
         parent = inner(block, within) if within else block
         self.note_unseen(parent.get(field), is_recording=kind == "video_url")
         parent[field] = stand_in(parent.get(field))
-        return None
 
     @abstractmethod
     def _special(self, kind: str, block: Object) -> bool:
